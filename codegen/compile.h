@@ -1,0 +1,18 @@
+/* The compiler's front door: a module goes in and a plan comes out. Needs no GPU. */
+#pragma once
+
+#include "codegen/target.h"
+#include "passes/passes.h"
+#include "runtime/plan.h"
+
+typedef struct CompileOptions {
+    const Target *target;
+    PassOptions passes;       /* `no_fusion` gives a plan of precompiled kernels alone */
+    bool serial_launches;     /* no dependent launch, even where the target has it */
+    const char *cache_folder; /* NULL means $SINTER_CACHE, or else sinter in the user's cache folder */
+    const char *checkpoint;   /* recorded in the plan; may be NULL */
+    sinter_progress progress;
+} CompileOptions;
+
+/* Runs the passes on `module`, in place. */
+Status compile(Module *module, const CompileOptions *options, Plan **out_plan);

@@ -1,0 +1,41 @@
+/* What a kernel family needs to turn a node into launches. */
+#pragma once
+
+#include "codegen/target.h"
+#include "kernels/site.h"
+#include "runtime/plan.h"
+
+typedef struct Lowering {
+    const Target *target;
+    const Graph *graph;
+    const Node *node; /* the one being lowered */
+    Arena *arena;     /* the plan's */
+    struct LoweringState *state;
+} Lowering;
+
+typedef struct Grid {
+    int64_t blocks; /* flat; past CUDA's limits, as with the other fields, planning fails */
+    int threads;
+    int64_t shared_bytes;
+    int cluster;
+} Grid;
+
+/* Each adds a launch and returns its zeroed argument struct, which must start with a Site, filled in here. */
+
+/* `unit` is the stem of a file in kernels/precompiled. */
+void *launch_precompiled(Lowering *lowering, const char *unit, const char *function, Grid grid,
+                         size_t argument_bytes);
+/* `source` defines the extern "C" kernel `function`, and may include headers of kernels/ and the shared ones
+ * of ir/. Equal sources compile once. */
+void *launch_generated(Lowering *lowering, const char *source, const char *function, Grid grid,
+                       size_t argument_bytes);
+/* Makes a pointer in the newest launch's arguments point at `address`. */
+void launch_bind(Lowering *lowering, const void *pointer_field, Address address);
+/* Adds a cuBLASLt call, and gives it a workspace. */
+void launch_product(Lowering *lowering, ProductLaunch product);
+
+/* Uninitialised memory, aligned to 256 bytes, that lasts for this node's launches. */
+Address lowering_scratch(Lowering *lowering, int64_t bytes);
+/* Words that are zero when a launch starts, and that it must leave at zero. */
+Address lowering_counters(Lowering *lowering, int64_t count);
+Address memory_address(const Memory *memory);

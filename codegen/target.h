@@ -1,0 +1,14 @@
+/* The cards that plans are made for, and their limits. */
+#pragma once
+
+#include "ir/status.h"
+
+typedef struct Target {
+    const char *name;         /* as given to --target */
+    const char *architecture; /* for nvcc and NVRTC: "sm_90a", or "compute_80" for PTX; NULL for the CPU */
+    int multiprocessors;      /* of its usual card; any count runs right */
+    int shared_bytes;         /* the most that a block may have */
+    bool hopper;              /* has dependent launch and clusters */
+} Target;
+
+Status target_find(const char *name, const Target **out_target);

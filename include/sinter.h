@@ -1,0 +1,152 @@
+/* libsinter: loads a plan and its checkpoint, and runs the plan's entries.
+ *
+ * A plan holds machine code: give it the trust you would give a program.
+ * No function aborts, exits or prints. After a failure, sinter_error_message() gives the cause, and the
+ * next valid call works. */
+#ifndef SINTER_H
+#define SINTER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SINTER_API __attribute__((visibility("default")))
+#define SINTER_MAX_RANK 8
+
+typedef enum sinter_status {
+    SINTER_OK = 0,
+    SINTER_INVALID,     /* a wrong argument, shape, script or value */
+    SINTER_BAD_FILE,    /* a file is cut, corrupted or of another kind */
+    SINTER_UNSUPPORTED, /* valid, but past what this version or card can do */
+    SINTER_IO,          /* the system refused a read or a write */
+    SINTER_NO_MEMORY,   /* on the host or the device */
+    SINTER_FULL,        /* a sequence would outgrow its context */
+    SINTER_NO_DEVICE,   /* no CUDA driver or no GPU */
+    SINTER_DEVICE,      /* CUDA reported an error */
+    SINTER_INTERNAL     /* a bug in Sinter */
+} sinter_status;
+
+/* The cause of this thread's latest failure. */
+SINTER_API const char *sinter_error_message(void);
+SINTER_API const char *sinter_version(void);
+
+typedef enum sinter_type { SINTER_F32, SINTER_F16, SINTER_BF16, SINTER_I32, SINTER_BOOL } sinter_type;
+typedef enum sinter_device { SINTER_DEVICE_CUDA, SINTER_DEVICE_CPU } sinter_device;
+
+/* Told that `done` of `total` units of a stage are finished. */
+typedef struct sinter_progress {
+    void (*report)(void *user, const char *stage, uint64_t done, uint64_t total);
+    void *user;
+} sinter_progress;
+
+/* ---- Plans and checkpoints ---- */
+
+typedef struct sinter_plan sinter_plan;
+typedef struct sinter_checkpoint sinter_checkpoint;
+
+/* An input or output of an entry. An axis whose bounds differ gets its length at run time. */
+typedef struct sinter_port {
+    const char *name;
+    sinter_type type;
+    int rank;
+    int64_t min_shape[SINTER_MAX_RANK], max_shape[SINTER_MAX_RANK];
+} sinter_port;
+
+typedef struct sinter_entry {
+    const char *name;
+    int max_sequences; /* in one call */
+    int input_count, output_count;
+    const sinter_port *inputs, *outputs;
+} sinter_entry;
+
+SINTER_API sinter_status sinter_plan_open(const char *path, sinter_plan **out_plan);
+SINTER_API void sinter_plan_close(sinter_plan *plan);
+SINTER_API int sinter_plan_entry_count(const sinter_plan *plan);
+SINTER_API const sinter_entry *sinter_plan_entry(const sinter_plan *plan, int index);
+SINTER_API sinter_status sinter_plan_find_entry(const sinter_plan *plan, const char *name,
+                                                const sinter_entry **out_entry);
+/* The JSON object that the script attached: a language model's chat format and stop tokens. */
+SINTER_API const char *sinter_plan_metadata(const sinter_plan *plan);
+
+/* Opens a GGUF file, a safetensors file or a Hugging Face folder. */
+SINTER_API sinter_status sinter_checkpoint_open(const char *path, sinter_checkpoint **out_checkpoint);
+SINTER_API void sinter_checkpoint_close(sinter_checkpoint *checkpoint);
+
+/* ---- Models: a plan's code and weights on a device ---- */
+
+typedef struct sinter_model sinter_model;
+
+typedef struct sinter_model_options {
+    sinter_device device;
+    sinter_progress progress;
+} sinter_model_options;
+
+/* The plan must outlive the model; the checkpoint need not, and is NULL for a plan without weights. */
+SINTER_API sinter_status sinter_model_load(const sinter_plan *plan, const sinter_checkpoint *checkpoint,
+                                           const sinter_model_options *options, sinter_model **out_model);
+SINTER_API void sinter_model_free(sinter_model *model);
+
+/* ---- Contexts: the states, caches and buffers of some sequences ---- */
+
+typedef struct sinter_context sinter_context;
+
+typedef struct sinter_context_options {
+    int sequences;          /* slots, each holding one sequence; 0 means 1 */
+    int64_t context_length; /* tokens that a sequence may cache; 0 means 4096 */
+} sinter_context_options;
+
+/* Dense row-major host memory for one port. For an output, set `name`, `data` and `bytes`: the call fills
+ * in the type and shape before it returns. */
+typedef struct sinter_tensor {
+    const char *name;
+    sinter_type type;
+    int rank;
+    int64_t shape[SINTER_MAX_RANK];
+    void *data;
+    size_t bytes;
+} sinter_tensor;
+
+/* One sequence's share of a call: its slot, and how many of the call's tokens are its own. */
+typedef struct sinter_sequence {
+    int slot;
+    int tokens;
+} sinter_sequence;
+
+typedef struct sinter_call {
+    const sinter_entry *entry;
+    const sinter_tensor *inputs;
+    int input_count;
+    sinter_tensor *outputs; /* only those wanted */
+    int output_count;
+    const sinter_sequence *sequences; /* in token order; none means that slot 0 has every token */
+    int sequence_count;
+} sinter_call;
+
+SINTER_API sinter_status sinter_context_open(const sinter_model *model, const sinter_context_options *options,
+                                             sinter_context **out_context);
+SINTER_API void sinter_context_close(sinter_context *context);
+
+/* Runs a call to its end, after any that were submitted. */
+SINTER_API sinter_status sinter_run(sinter_context *context, const sinter_call *call);
+
+/* Starts a call without waiting for it, so that the device is never idle between steps. Inputs are copied
+ * at once; the outputs' data must stay valid until the matching sinter_wait. */
+#define SINTER_MAX_PENDING 4
+SINTER_API sinter_status sinter_submit(sinter_context *context, const sinter_call *call);
+/* Waits for the oldest pending call and delivers its outputs. */
+SINTER_API sinter_status sinter_wait(sinter_context *context);
+
+/* Zeroes a slot's states and empties its caches. */
+SINTER_API sinter_status sinter_sequence_reset(sinter_context *context, int slot);
+/* How many tokens a slot has taken since its reset. */
+SINTER_API int64_t sinter_sequence_position(const sinter_context *context, int slot);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

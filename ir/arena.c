@@ -1,0 +1,130 @@
+#include "ir/arena.h"
+
+#include <limits.h>
+#include <setjmp.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 16, BLOCK_BYTES = 64 << 10 };
+
+typedef struct ArenaBlock {
+    struct ArenaBlock *older;
+    size_t used, capacity;
+    alignas(ALIGNMENT) char bytes[];
+} ArenaBlock;
+
+static _Thread_local jmp_buf *innermost_guard;
+
+Status arena_guard(Status (*work)(void *), void *argument) {
+    jmp_buf guard, *outer = innermost_guard;
+    if (setjmp(guard)) {
+        innermost_guard = outer;
+        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+    }
+    innermost_guard = &guard;
+    Status status = work(argument);
+    innermost_guard = outer;
+    return status;
+}
+
+static _Noreturn void exhausted(void) {
+    if (!innermost_guard)
+        abort();
+    longjmp(*innermost_guard, 1);
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        exhausted();
+    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    ArenaBlock *block = arena->newest;
+    if (!block || block->capacity - block->used < bytes) {
+        size_t capacity = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
+        block = calloc(1, sizeof *block + capacity);
+        if (!block)
+            exhausted();
+        block->older = arena->newest;
+        block->capacity = capacity;
+        arena->newest = block;
+    }
+    block->used += bytes;
+    return block->bytes + block->used - bytes;
+}
+
+void *arena_copy(Arena *arena, const void *data, size_t bytes) {
+    void *copy = arena_alloc(arena, bytes, 1);
+    return bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+char *arena_vprintf(Arena *arena, const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
+    size_t bytes = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *string = arena_alloc(arena, bytes, 1);
+    vsnprintf(string, bytes, format, args);
+    return string;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *string = arena_vprintf(arena, format, args);
+    va_end(args);
+    return string;
+}
+
+void arena_free(Arena *arena) {
+    while (arena->newest) {
+        ArenaBlock *older = arena->newest->older;
+        free(arena->newest);
+        arena->newest = older;
+    }
+}
+
+void *arena_grow(Arena *arena, void *items, int count, int *capacity, size_t size) {
+    if (count < *capacity)
+        return items;
+    if (count > INT_MAX / 2)
+        exhausted();
+    int wanted = count ? 2 * count : 4;
+    void *larger = arena_alloc(arena, (size_t)wanted, size);
+    *capacity = wanted;
+    return count ? memcpy(larger, items, (size_t)count * size) : larger;
+}
+
+/* Makes room for `length` more bytes and a terminator, and returns where they go. */
+static char *text_extend(Text *text, size_t length) {
+    if (text->length + length >= text->capacity) {
+        size_t capacity = 2 * (text->length + length) + 32;
+        char *larger = arena_alloc(text->arena, capacity, 1);
+        text->data = text->length ? memcpy(larger, text->data, text->length) : larger;
+        text->capacity = capacity;
+    }
+    text->length += length;
+    text->data[text->length] = '\0';
+    return text->data + text->length - length;
+}
+
+void text_append(Text *text, const void *bytes, size_t length) {
+    if (length)
+        memcpy(text_extend(text, length), bytes, length);
+}
+
+void text_printf(Text *text, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    char *end = text_extend(text, length);
+    va_start(args, format);
+    vsnprintf(end, length + 1, format, args);
+    va_end(args);
+}
+
+const char *text_string(const Text *text) {
+    return text->data ? text->data : "";
+}

@@ -1,0 +1,26 @@
+/* The CPU evaluator: the meaning of every op, and the device of last resort. It computes in f32 or better. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct Workers Workers;
+
+/* A pool of threads; a `count` of 0 means one for each core. Results do not depend on the count. */
+Status workers_start(int count, Workers **out_workers);
+void workers_stop(Workers *workers);
+
+typedef struct Evaluation {
+    const Step *step;
+    void *const *memories; /* the pools, by Memory.index */
+    /* A value with an address lives there, so overlapping buffers show as wrong results. Others get private
+     * memory. */
+    uint8_t *arena, *constants;
+    /* Where a weight's bytes are, at any alignment: like a literal, it is copied to its address if it has
+     * one. Also where an input, prepared value or output is, if it has no address. */
+    void *(*locate)(void *user, const Node *node);
+    void *user;
+    Workers *workers; /* NULL runs on the calling thread */
+} Evaluation;
+
+/* Runs a tidy graph. Fails, naming the script line, on an index out of range. */
+Status evaluate(const Graph *graph, const Evaluation *evaluation);

@@ -1,0 +1,54 @@
+/* What the op table says of each op. */
+#pragma once
+
+#include "ir/op_enum.h"
+#include "ir/type.h"
+
+enum { MAX_OPERANDS = 256, MAX_RESULTS = 32 };
+
+enum {
+    IS_STORED = 1 << 0,  /* is in memory before the graph runs */
+    HAS_EFFECT = 1 << 1, /* stays even when nothing uses it */
+    IS_PER_RUN = 1 << 2, /* touches a sequence, so it cannot run at load */
+    CAN_INLINE = 1 << 3, /* any one element can be computed by itself, inside another kernel */
+    IS_FREE = 1 << 4,    /* costs only index arithmetic, so kernels may each repeat it */
+    IS_VIEW = 1 << 5,    /* rearranges its one operand */
+    IS_MAP = 1 << 6,     /* a MAP row; also CAN_INLINE */
+    IS_REDUCE = 1 << 7   /* a REDUCE row; also CAN_INLINE */
+};
+
+typedef struct Graph Graph;
+
+typedef struct Axes {
+    int count;
+    int items[MAX_RANK];
+} Axes;
+
+typedef struct Bytes {
+    const void *data;
+    size_t size;
+} Bytes;
+
+/* Those that an op does not take are zero. */
+typedef struct Attributes {
+#define ATTRIBUTE(name, Type, kind) Type name;
+#include "ir/attributes.def"
+} Attributes;
+
+typedef enum Attribute {
+#define ATTRIBUTE(name, ...) ATTRIBUTE_##name,
+#include "ir/attributes.def"
+    ATTRIBUTE_COUNT
+} Attribute;
+
+typedef struct OpInfo {
+    const char *name;
+    int min_operands, max_operands;
+    unsigned flags;
+    unsigned attributes; /* a bit for each Attribute that it takes */
+    Domain domain;       /* of a MAP */
+} OpInfo;
+
+const OpInfo *op_info(Op op);
+bool op_from_name(const char *name, Op *out_op);
+bool op_is(Op op, unsigned any_of_flags);

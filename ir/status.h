@@ -1,0 +1,29 @@
+/* Errors return: a fallible function gives a Status, and leaves its message with the thread. */
+#pragma once
+
+#include "sinter.h"
+
+typedef sinter_status Status;
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+void error_set(const char *format, ...) PRINTF_LIKE(1);
+void error_prefix(const char *format, ...) PRINTF_LIKE(1);
+
+/* Sets the message and yields `status`. */
+#define FAIL(status, ...) (error_set(__VA_ARGS__), (Status)(status))
+
+#define TRY(call)                                                                                            \
+    do {                                                                                                     \
+        Status tried = (call);                                                                               \
+        if (tried != SINTER_OK)                                                                              \
+            return tried;                                                                                    \
+    } while (0)
+
+/* TRY that puts "context: " before the message, so that it reads from the place to the cause. */
+#define TRY_AT(call, ...)                                                                                    \
+    do {                                                                                                     \
+        Status tried = (call);                                                                               \
+        if (tried != SINTER_OK)                                                                              \
+            return error_prefix(__VA_ARGS__), tried;                                                         \
+    } while (0)

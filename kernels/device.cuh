@@ -1,0 +1,81 @@
+// What every kernel uses: dependent launch, faults, and reductions over a team of threads.
+#pragma once
+
+#include "ir/op_enum.h"
+#include "kernels/site.h"
+
+#define DEVICE __device__ __forceinline__
+
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = 0xffffffff;
+
+// Lets the next kernel start, so that it can load its constants while this one works.
+DEVICE void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Returns once every earlier kernel has ended. Before it, a kernel writes nothing, and reads only the Step
+// table and what no earlier launch of the run writes. Every block calls it, or the order stops being
+// transitive.
+DEVICE void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The opening of a kernel that has nothing to load early.
+DEVICE void begin_kernel() {
+    release_next_kernel();
+    await_earlier_kernels();
+}
+
+// An index from data: itself if it is in [0, length); otherwise reports the fault and gives 0.
+DEVICE int32_t checked_index(const Site &site, int32_t index, int64_t length) {
+    if (index >= 0 && index < length)
+        return index;
+    *site.step->fault = site.id;
+    return 0;
+}
+
+DEVICE float combine(Op op, float a, float b) {
+    return map_floats(reduce_combiner(op), a, b, 0);
+}
+
+DEVICE int32_t combine(Op op, int32_t a, int32_t b) {
+    return map_ints(reduce_combiner(op), a, b, 0);
+}
+
+// `Size` neighbouring threads that work on one row: a power of two up to a warp, or the whole block.
+template <int Size>
+struct Team {
+    static constexpr int size = Size;
+
+    static DEVICE int lane() { return Size > WARP ? threadIdx.x : threadIdx.x % Size; }
+
+    static DEVICE unsigned mask() {
+        return Size >= WARP ? WHOLE_WARP
+                            : (WHOLE_WARP >> (WARP - Size) % WARP) << (threadIdx.x % WARP / Size * Size);
+    }
+
+    // Every member calls it, and all get the same bits. `op` is a REDUCE row of the op table.
+    template <class Number>
+    static DEVICE Number reduce(Op op, Number x) {
+#pragma unroll
+        for (int distance = (Size < WARP ? Size : WARP) / 2; distance; distance /= 2)
+            x = combine(op, x, __shfl_xor_sync(mask(), x, distance));
+        if constexpr (Size > WARP) {
+            __shared__ __align__(16) Number partial[Size / WARP];
+            if (threadIdx.x % WARP == 0)
+                partial[threadIdx.x / WARP] = x;
+            __syncthreads();
+            x = partial[0];
+#pragma unroll
+            for (int warp = 1; warp < Size / WARP; warp++)
+                x = combine(op, x, partial[warp]);
+            __syncthreads();
+        }
+        return x;
+    }
+};

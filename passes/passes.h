@@ -1,0 +1,52 @@
+/* The passes, which turn a script's module into buckets of launchable nodes over placed buffers.
+ *
+ * Afterwards each node of a graph is one of: a stored value; an output; a reshape, which shares its operand's
+ * address; a fused node, for which a kernel is generated; or a plain node on dense operands, for which a
+ * precompiled kernel or cuBLASLt serves. With every fusion off there are no fused nodes. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct PassOptions {
+    const char *const *disabled; /* names of passes to skip */
+    int disabled_count;
+    bool no_fusion;         /* skip every pass that makes fused nodes */
+    int64_t scratch_budget; /* bytes for conversions that feed a product; 0 means 512 MiB */
+    /* Called after each pass, with its name. */
+    Status (*observe)(void *user, const char *pass, const Module *module);
+    void *user;
+} PassOptions;
+
+/* Each pass takes and leaves tidy graphs, and has one of the two functions. */
+typedef struct Pass {
+    const char *name;
+    const char *summary;
+    bool required; /* cannot be switched off */
+    bool fuses;
+    Status (*on_module)(Module *module, const PassOptions *options);
+    Status (*on_graph)(Graph *graph, const PassOptions *options); /* every entry, and the load graph */
+} Pass;
+
+/* In the order that they run. */
+const Pass *pass_list(int *out_count);
+Status pass_find(const char *name, const Pass **out_pass);
+Status pass_run(const Pass *pass, Module *module, const PassOptions *options);
+Status passes_run_all(Module *module, const PassOptions *options);
+
+/* The widest product that streams packed weights once (the matvec family), and the longest row that it holds
+ * in shared memory on every target. */
+enum { MATVEC_MAX_TOKENS = 8, MATVEC_MAX_COLUMNS = 20480 };
+/* Whether that family takes this product. */
+bool product_is_narrow(const Node *product);
+
+Status simplify(Graph *graph, const PassOptions *options);
+Status prepare_weights(Module *module, const PassOptions *options);
+Status split_buckets(Module *module, const PassOptions *options);
+Status widen_products(Graph *graph, const PassOptions *options);
+Status fuse_delta(Graph *graph, const PassOptions *options);
+Status fuse_attention(Graph *graph, const PassOptions *options);
+Status merge_products(Graph *graph, const PassOptions *options);
+Status fuse_products(Graph *graph, const PassOptions *options);
+Status fuse_chains(Graph *graph, const PassOptions *options);
+Status write_in_place(Graph *graph, const PassOptions *options);
+Status place_buffers(Module *module, const PassOptions *options);

@@ -1,0 +1,110 @@
+/* A plan in memory. Launches are data, so the runtime knows no kernel. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct sinter_plan Plan;
+
+/* A cubin, or PTX with its terminator. */
+typedef struct CodeUnit {
+    const char *name;
+    Bytes image;
+} CodeUnit;
+
+/* The 64-bit word at `at` in a launch's arguments becomes this address. */
+typedef struct Relocation {
+    uint32_t at;
+    Address address;
+} Relocation;
+
+/* Grids cover the bucket's bounds; blocks past the true lengths return at once. */
+typedef struct KernelLaunch {
+    int unit;
+    const char *function;
+    uint32_t blocks, threads, shared_bytes;
+    uint32_t cluster; /* blocks in a cluster; 0 for none */
+    bool overlaps;    /* may start before the kernel before it ends: programmatic dependent launch */
+    void *arguments;  /* the kernel's one parameter, a struct */
+    uint32_t argument_bytes;
+    LIST(Relocation) relocations;
+} KernelLaunch;
+
+typedef struct Matrix {
+    Address address;
+    ElementType element;
+    int64_t row_stride, batch_stride; /* in elements */
+} Matrix;
+
+/* cuBLASLt, row-major: out [m, n] = x [m, k] times the transpose of w [n, k], accumulated in f32 (never
+ * TF32), and added to what `out` holds if `accumulate`. */
+typedef struct ProductLaunch {
+    int64_t batches, m, n, k;
+    Matrix x, w, out;
+    bool accumulate;
+    Address workspace;
+    int64_t workspace_bytes;
+} ProductLaunch;
+
+/* Only in the load program: copies a weight, or else `data`, to the device. */
+typedef struct UploadLaunch {
+    const char *weight;
+    Bytes data;
+    Address to;
+} UploadLaunch;
+
+typedef enum LaunchKind { LAUNCH_KERNEL, LAUNCH_PRODUCT, LAUNCH_UPLOAD } LaunchKind;
+
+typedef struct Launch {
+    LaunchKind kind;
+    int node;          /* the id, in its program's graph, of the node that it serves */
+    Location location; /* of that node, for a fault; a launch's site is its index plus 1 */
+    union {
+        KernelLaunch kernel;
+        ProductLaunch product;
+        UploadLaunch upload;
+    };
+} Launch;
+
+typedef struct Port {
+    const char *name;
+    TensorType type; /* over its program's dims */
+    Address address;
+} Port;
+
+/* One bucket of an entry, or the load. */
+typedef struct Program {
+    const char *name;
+    const Dim *dims[MAX_DIMS]; /* by index; NULL for those that it does not use */
+    const Dim *tokens, *sequences;
+    LIST(Port) inputs, outputs;
+    LIST(Launch) launches; /* none in a plan for the CPU alone */
+    int64_t arena_bytes;   /* the graph's, plus kernels' scratch */
+    int64_t counter_bytes;
+} Program;
+
+typedef struct WeightUse {
+    const char *name;
+    TensorType type;
+} WeightUse;
+
+struct sinter_plan {
+    Arena arena;
+    const char *target; /* "sm_90" and the like, "portable" (compute_80 PTX), or "cpu" for no machine code */
+    const char *metadata;   /* a JSON object */
+    const char *checkpoint; /* the path that it was compiled with, the default for the command; or NULL */
+    const char *ir;         /* the placed module in text form; programs[i] is its entries[i] */
+    LIST(WeightUse) weights;
+    LIST(Memory) memories;
+    LIST(CodeUnit) units;
+    int64_t constants_bytes;
+    Program load;
+    LIST(Program) programs;
+    LIST(sinter_entry) entries; /* derived by plan_finish */
+};
+
+/* Everything but the target, code and launches, copied from a placed module. */
+Status plan_from_module(const Module *module, Plan **out_plan);
+/* Checks every launch and address against its region, and derives `entries`. */
+Status plan_finish(Plan *plan);
+/* Atomic, and the same bytes for the same plan. */
+Status plan_write(const Plan *plan, const char *path);
