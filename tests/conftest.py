@@ -1,0 +1,51 @@
+"""What every folder of Python tests shares: the build folder and the `sinter` command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+CTEST_SKIPPED = 77
+
+# The sanitizer's runtime is preloaded for the interpreter alone. The programs that tests start link it
+# themselves, and keep their leak check.
+if "libasan" in os.environ.get("LD_PRELOAD", ""):
+    del os.environ["LD_PRELOAD"]
+    os.environ["ASAN_OPTIONS"] = "protect_shadow_gap=0"
+
+
+@pytest.fixture(scope="session")
+def root():
+    """The source tree."""
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder: SINTER_BUILD, or else build/ in the source tree."""
+    return Path(os.environ.get("SINTER_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def sinter(build):
+    """Runs the command: sinter("compile", script, "-o", plan) returns the finished process.
+
+    The exit status must equal `status` (None accepts any). Other keywords go to subprocess.run.
+    """
+
+    def run(*arguments, status=0, **options):
+        command = [build / "bin" / "sinter", *map(str, arguments)]
+        done = subprocess.run(command, **{"capture_output": True, "text": True, "check": False, **options})
+        assert status in (None, done.returncode), f"exit status {done.returncode}\n{done.stderr}"
+        return done
+
+    return run
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """Tells ctest when every test was skipped, so that it does not count the run as a pass."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if exitstatus == 0 and reporter and "skipped" in reporter.stats and "passed" not in reporter.stats:
+        session.exitstatus = CTEST_SKIPPED
