@@ -1,0 +1,61 @@
+/* What the subcommands of `sinter` share: options, and the way from the operand to a model on a device. */
+#pragma once
+
+#include "runtime/checkpoint.h"
+#include "runtime/plan.h"
+
+#include <popt.h>
+
+typedef struct Subcommand Subcommand;
+
+/* One run of the command. main frees all that it holds, however the subcommand ends. */
+typedef struct Command {
+    Arena arena;
+    const Subcommand *subcommand;
+    int argc;
+    const char **argv;
+    bool misused;             /* the failure was one of usage */
+    sinter_progress progress; /* draws only on a terminal */
+
+    /* Set by command_parse; NULL or 0 if not given. */
+    const char *operand; /* a plan, script or checkpoint */
+    const char *weights, *device_name;
+    const char *precision, *target, *kernels, *scratch_budget;
+    const char **settings, **disabled_passes;
+    int no_overlap;
+
+    /* Set by the functions below. */
+    sinter_device device;
+    Checkpoint *checkpoint; /* NULL if there is none */
+    Plan *plan;
+    sinter_model *model;
+    sinter_context *context;
+} Command;
+
+struct Subcommand {
+    const char *name, *operand, *summary;
+    bool runs; /* takes --device */
+    Status (*main)(Command *command);
+};
+
+Status compile_command(Command *command);
+Status run_command(Command *command);
+Status generate_command(Command *command);
+Status explain_command(Command *command);
+Status bench_command(Command *command);
+Status profile_command(Command *command);
+
+/* Reads the operand, the shared options and the subcommand's `own`, whose `val`s are 0; answers --help. The
+ * values of POPT_ARG_STRING (const char *) and POPT_ARG_ARGV (const char **, ending in NULL) options belong
+ * to the command's arena. */
+Status command_parse(Command *command, const struct poptOption *own);
+/* A failure that exits with 2. */
+Status usage_error(Command *command, const char *format, ...) PRINTF_LIKE(2);
+/* The length of a POPT_ARG_ARGV option's list, which may be NULL. */
+int option_count(const char *const *values);
+
+/* Sets `plan`: opens the operand if it is a plan, or else compiles the script or checkpoint in memory. For a
+ * subcommand that runs, first sets `device`, and afterwards `checkpoint`. */
+Status command_open_plan(Command *command);
+/* Sets `model`, after command_open_plan. */
+Status command_load_model(Command *command);

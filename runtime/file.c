@@ -1,0 +1,92 @@
+#include "runtime/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static Status refused(const char *verb, const char *path) {
+    return FAIL(SINTER_IO, "%s: cannot %s: %s", path, verb, strerror(errno));
+}
+
+static Status map_descriptor(int file, const char *path, Bytes *out_contents) {
+    struct stat info;
+    if (fstat(file, &info))
+        return refused("read", path);
+    if (!S_ISREG(info.st_mode))
+        return FAIL(SINTER_IO, "%s: is %s", path,
+                    S_ISDIR(info.st_mode) ? "a folder, not a file" : "not a regular file");
+    if (!info.st_size)
+        return SINTER_OK;
+    void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (data == MAP_FAILED)
+        return refused("map", path);
+    *out_contents = (Bytes){data, (size_t)info.st_size};
+    return SINTER_OK;
+}
+
+Status file_map(const char *path, Bytes *out_contents) {
+    *out_contents = (Bytes){0};
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return refused("open", path);
+    Status status = map_descriptor(file, path, out_contents);
+    close(file);
+    return status;
+}
+
+void file_unmap(Bytes contents) {
+    if (contents.data)
+        munmap((void *)contents.data, contents.size);
+}
+
+/* Closes the file too. */
+static bool write_parts(FILE *file, const Bytes *parts, int part_count) {
+    bool written = true;
+    for (int i = 0; written && i < part_count; i++)
+        written = !parts[i].size || fwrite(parts[i].data, parts[i].size, 1, file) == 1;
+    return !fclose(file) && written;
+}
+
+/* A new file in the folder of `path`, under a name that no other thread or process is using. */
+static FILE *create_beside(const char *path, char name[PATH_MAX]) {
+    static atomic_uint serial;
+    const char *slash = strrchr(path, '/');
+    int folder_length = slash ? (int)(slash + 1 - path) : 0;
+    FILE *file;
+    do {
+        if (snprintf(name, PATH_MAX, "%.*s.sinter-%d-%u", folder_length, path, getpid(), serial++) >=
+            PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return NULL;
+        }
+        file = fopen(name, "wxe");
+    } while (!file && errno == EEXIST);
+    return file;
+}
+
+Status file_write(const char *path, const Bytes *parts, int part_count) {
+    struct stat old;
+    bool exists = !stat(path, &old);
+    if (exists && !S_ISREG(old.st_mode)) {
+        FILE *stream = fopen(path, "we");
+        return stream && write_parts(stream, parts, part_count) ? SINTER_OK : refused("write", path);
+    }
+    char resolved[PATH_MAX], draft[PATH_MAX];
+    const char *destination = realpath(path, resolved) ? resolved : path;
+    FILE *file = create_beside(destination, draft);
+    if (!file)
+        return refused("write", path);
+    if (exists)
+        fchmod(fileno(file), old.st_mode & ACCESSPERMS);
+    if (write_parts(file, parts, part_count) && !rename(draft, destination))
+        return SINTER_OK;
+    Status status = refused("write", path);
+    unlink(draft);
+    return status;
+}
