@@ -23,6 +23,7 @@ if(SINTER_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+include(cmake/Embed.cmake)
 find_package(Threads REQUIRED)
 find_package(CUDAToolkit REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -33,9 +33,11 @@ void *launch_generated(Lowering *lowering, const char *source, const char *funct
 void launch_bind(Lowering *lowering, const void *pointer_field, Address address);
 /* Adds a cuBLASLt call, and gives it a workspace. */
 void launch_product(Lowering *lowering, ProductLaunch product);
+void launch_upload(Lowering *lowering, UploadLaunch upload);
 
 /* Uninitialised memory, aligned to 256 bytes, that lasts for this node's launches. */
 Address lowering_scratch(Lowering *lowering, int64_t bytes);
 /* Words that are zero when a launch starts, and that it must leave at zero. */
 Address lowering_counters(Lowering *lowering, int64_t count);
 Address memory_address(const Memory *memory);
+Address address_plus(Address address, int64_t bytes);

@@ -1,0 +1,37 @@
+/* Which planner lowers each op. */
+#include "codegen/families.h"
+#include "codegen/program.h"
+
+/* The placement of buffers already does this op's work. */
+static Status lower_placed(Lowering *lowering) {
+    (void)lowering;
+    return SINTER_OK;
+}
+
+static Status lower_upload(Lowering *lowering) {
+    const Node *node = lowering->node;
+    Bytes data = node->attr.data;
+    UploadLaunch upload = {.to = node->results[0].address};
+    if (node->op == OP_WEIGHT)
+        upload.weight = arena_printf(lowering->arena, "%s", node->attr.name);
+    else
+        upload.data = (Bytes){arena_copy(lowering->arena, data.data, data.size), data.size};
+    launch_upload(lowering, upload);
+    return SINTER_OK;
+}
+
+// clang-format off
+static Planner *const planners[OP_COUNT] = {
+    [OP_INPUT]       = lower_placed,
+    [OP_PREPARED]    = lower_placed,
+    [OP_OUTPUT]      = lower_placed,
+    [OP_RESHAPE]     = lower_placed,
+    [OP_WEIGHT]      = lower_upload,
+    [OP_LITERAL]     = lower_upload,
+};
+// clang-format on
+
+Status lower_node(Lowering *lowering) {
+    Planner *planner = planners[lowering->node->op];
+    return planner ? planner(lowering) : FAIL(SINTER_INTERNAL, "no kernel serves this op");
+}

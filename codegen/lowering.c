@@ -1,0 +1,156 @@
+#include "codegen/program.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+
+enum {
+    SCRATCH_ALIGNMENT = 256,
+    MAX_THREADS = 1024,
+    MAX_CLUSTER = 8,
+    MAX_ARGUMENT_BYTES = 4096,
+    PRODUCT_WORKSPACE = 4 << 20,
+    HOPPER_PRODUCT_WORKSPACE = 32 << 20 /* what cuBLAS asks for to have all its algorithms there */
+};
+
+typedef struct LoweringState {
+    Units *units;
+    Program *program;
+    int64_t scratch_end; /* in the arena, of this node's scratch so far */
+    Address workspace;   /* of this node's cuBLASLt calls, once it has one */
+    Status status;       /* of the first launch that could not be planned */
+} LoweringState;
+
+static Status check_limit(const char *what, int64_t value, int64_t least, int64_t most,
+                          const Target *target) {
+    if (value >= least && value <= most)
+        return SINTER_OK;
+    return FAIL(SINTER_UNSUPPORTED, "its kernel needs %" PRId64 " %s, and %s allows %" PRId64 " to %" PRId64,
+                value, what, target->name, least, most);
+}
+
+static Status check_launch(const Target *target, Grid grid, size_t argument_bytes) {
+    TRY(check_limit("blocks", grid.blocks, 1, INT32_MAX, target));
+    TRY(check_limit("threads a block", grid.threads, 1, MAX_THREADS, target));
+    TRY(check_limit("bytes of shared memory", grid.shared_bytes, 0, target->shared_bytes, target));
+    TRY(check_limit("blocks a cluster", grid.cluster, 0, target->hopper ? MAX_CLUSTER : 1, target));
+    TRY(check_limit("bytes of arguments", (int64_t)argument_bytes, sizeof(Site), MAX_ARGUMENT_BYTES, target));
+    if (grid.cluster && grid.blocks % grid.cluster)
+        return FAIL(SINTER_INTERNAL, "its kernel's blocks do not fill whole clusters");
+    return SINTER_OK;
+}
+
+static Launch *newest_launch(const Lowering *lowering) {
+    Program *program = lowering->state->program;
+    return &program->launches.items[program->launches.count - 1];
+}
+
+static Launch *add_launch(Lowering *lowering, LaunchKind kind) {
+    Launch launch = {.kind = kind, .node = lowering->node->id, .location = lowering->node->location};
+    if (launch.location.file)
+        launch.location.file = arena_printf(lowering->arena, "%s", launch.location.file);
+    LIST_PUSH(lowering->arena, lowering->state->program->launches, launch);
+    return newest_launch(lowering);
+}
+
+/* Kernels read prepared weights before they wait, so none may overlap in the program that prepares them. */
+static bool may_overlap(const Lowering *lowering) {
+    const LoweringState *state = lowering->state;
+    return lowering->target->hopper && !state->units->options->serial_launches &&
+           state->program != &state->units->plan->load && state->program->launches.count > 0;
+}
+
+/* Only `native` code waits for earlier kernels: portable PTX has no instruction for it. */
+static void *launch_kernel(Lowering *lowering, int unit, bool native, const char *function, Grid grid,
+                           size_t argument_bytes) {
+    LoweringState *state = lowering->state;
+    if (state->status == SINTER_OK)
+        state->status = check_launch(lowering->target, grid, argument_bytes);
+    Site *site = arena_alloc(lowering->arena, (size_t)larger((int64_t)argument_bytes, sizeof *site), 1);
+    KernelLaunch kernel = {.unit = unit,
+                           .function = arena_printf(lowering->arena, "%s", function),
+                           .blocks = (uint32_t)grid.blocks,
+                           .threads = (uint32_t)grid.threads,
+                           .shared_bytes = (uint32_t)grid.shared_bytes,
+                           .cluster = grid.cluster > 1 ? (uint32_t)grid.cluster : 0,
+                           .overlaps = native && may_overlap(lowering),
+                           .arguments = site,
+                           .argument_bytes = (uint32_t)argument_bytes};
+    add_launch(lowering, LAUNCH_KERNEL)->kernel = kernel;
+    site->id = state->program->launches.count;
+    launch_bind(lowering, &site->step, (Address){.region = REGION_STEP});
+    return site;
+}
+
+void *launch_precompiled(Lowering *lowering, const char *unit, const char *function, Grid grid,
+                         size_t argument_bytes) {
+    LoweringState *state = lowering->state;
+    int index = 0;
+    bool native = false;
+    if (state->status == SINTER_OK)
+        state->status = units_add_precompiled(state->units, unit, &index, &native);
+    return launch_kernel(lowering, index, native, function, grid, argument_bytes);
+}
+
+void *launch_generated(Lowering *lowering, const char *source, const char *function, Grid grid,
+                       size_t argument_bytes) {
+    int unit = units_add_source(lowering->state->units, source);
+    return launch_kernel(lowering, unit, true, function, grid, argument_bytes);
+}
+
+void launch_bind(Lowering *lowering, const void *pointer_field, Address address) {
+    KernelLaunch *kernel = &newest_launch(lowering)->kernel;
+    ptrdiff_t at = (const char *)pointer_field - (const char *)kernel->arguments;
+    LIST_PUSH(lowering->arena, kernel->relocations, (Relocation){(uint32_t)at, address});
+}
+
+void launch_product(Lowering *lowering, ProductLaunch product) {
+    LoweringState *state = lowering->state;
+    product.workspace_bytes = lowering->target->hopper ? HOPPER_PRODUCT_WORKSPACE : PRODUCT_WORKSPACE;
+    if (state->workspace.region == REGION_NONE)
+        state->workspace = lowering_scratch(lowering, product.workspace_bytes);
+    product.workspace = state->workspace;
+    add_launch(lowering, LAUNCH_PRODUCT)->product = product;
+}
+
+void launch_upload(Lowering *lowering, UploadLaunch upload) {
+    add_launch(lowering, LAUNCH_UPLOAD)->upload = upload;
+}
+
+Address lowering_scratch(Lowering *lowering, int64_t bytes) {
+    LoweringState *state = lowering->state;
+    Address address = {.region = REGION_ARENA, .offset = round_up(state->scratch_end, SCRATCH_ALIGNMENT)};
+    state->scratch_end = address.offset + round_up(larger(bytes, 1), SCRATCH_ALIGNMENT);
+    state->program->arena_bytes = larger(state->program->arena_bytes, state->scratch_end);
+    return address;
+}
+
+Address lowering_counters(Lowering *lowering, int64_t count) {
+    Program *program = lowering->state->program;
+    Address address = {.region = REGION_COUNTERS, .offset = program->counter_bytes};
+    program->counter_bytes += round_up(larger(count, 1) * (int64_t)sizeof(uint32_t), 16);
+    return address;
+}
+
+Address memory_address(const Memory *memory) {
+    return (Address){.region = REGION_MEMORY, .index = memory->index};
+}
+
+Address address_plus(Address address, int64_t bytes) {
+    address.offset += bytes;
+    return address;
+}
+
+Status lower_program(Units *units, const Graph *graph, Program *program, Planner *planner) {
+    FOR_NODES (node, graph) {
+        LoweringState state = {.units = units, .program = program, .scratch_end = graph->arena_bytes};
+        Lowering lowering = {units->options->target, graph, node, &units->plan->arena, &state};
+        Status status = planner(&lowering);
+        if (status == SINTER_OK && state.status == SINTER_OK)
+            continue;
+        error_prefix("%s", op_info(node->op)->name);
+        if (node->location.file)
+            error_prefix("%s:%d", node->location.file, node->location.line);
+        return status == SINTER_OK ? state.status : status;
+    }
+    return SINTER_OK;
+}
