@@ -27,3 +27,21 @@ const CheckpointTensor *checkpoint_find(const Checkpoint *checkpoint, const char
 /* Fails, naming the file and the nearest name, if the tensor is missing; or if its type is unsupported. */
 Status checkpoint_require(const Checkpoint *checkpoint, const char *name,
                           const CheckpointTensor **out_tensor);
+
+/* generation_config.json, or an empty object. */
+const json_t *checkpoint_generation_config(const Checkpoint *checkpoint);
+/* Parses a file that lies beside the safetensors weights. The caller owns the object, which is NULL if there
+ * is no such file. */
+Status checkpoint_read_json(const Checkpoint *checkpoint, const char *name, json_t **out_object);
+
+/* Bytes that belong to someone else, with no terminator. */
+typedef struct Span {
+    const char *data;
+    size_t length;
+} Span;
+
+/* A GGUF file's long arrays. NULL, with a count of 0, if the key is missing or its items are of another kind.
+ */
+const Span *checkpoint_strings(const Checkpoint *checkpoint, Arena *arena, const char *key, int *out_count);
+const int64_t *checkpoint_integers(const Checkpoint *checkpoint, Arena *arena, const char *key,
+                                   int *out_count);

@@ -1,0 +1,219 @@
+/* Opening a checkpoint of any format, and finding its tensors. */
+#include "runtime/checkpoint/reader.h"
+
+#include "ir/quant.h"
+
+#include <ctype.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+Status checkpoint_map(Checkpoint *checkpoint, const char *path, Span *out_bytes) {
+    int index = LIST_PUSH(&checkpoint->arena, checkpoint->files, (Bytes){0});
+    Bytes *file = &checkpoint->files.items[index];
+    TRY(file_map(path, file));
+    *out_bytes = (Span){file->data, file->size};
+    return SINTER_OK;
+}
+
+/* Both formats spell the types as Sinter does, but in capitals. */
+static bool find_element(Arena *arena, const char *type_name, ElementType *out_element) {
+    char *name = arena_printf(arena, "%s", type_name);
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return element_from_name(name, out_element);
+}
+
+static Status describe_tensor(Arena *arena, const TensorRecord *record, CheckpointTensor *tensor) {
+    if (record->rank > MAX_RANK) {
+        tensor->unsupported = arena_printf(arena, "%s with %d axes", record->type_name, record->rank);
+        return SINTER_OK;
+    }
+    int64_t shape[MAX_RANK] = {0}, elements = 1;
+    for (int axis = 0; axis < record->rank; axis++) {
+        if (record->shape[axis] > INT64_MAX ||
+            __builtin_mul_overflow(elements, record->shape[axis], &elements) || elements > INT64_MAX / 64)
+            return FAIL(SINTER_BAD_FILE, "tensor '%s' has an impossible shape", record->name);
+        shape[axis] = (int64_t)record->shape[axis];
+    }
+    ElementType element = TYPE_F32;
+    if (!find_element(arena, record->type_name, &element))
+        tensor->unsupported = record->type_name;
+    else if (elements == 0)
+        tensor->unsupported = arena_printf(arena, "%s with no elements", record->type_name);
+    tensor->type = type_fixed(element, record->rank, shape);
+    int block = quant_format(element).block;
+    if ((record->rank ? shape[record->rank - 1] : 1) % block != 0)
+        return FAIL(SINTER_BAD_FILE, "the rows of tensor '%s' are not whole %s blocks of %d weights",
+                    record->name, record->type_name, block);
+    return SINTER_OK;
+}
+
+Status checkpoint_add(Checkpoint *checkpoint, const TensorRecord *record, Span data) {
+    CheckpointTensor tensor = {.name = record->name};
+    TRY(describe_tensor(&checkpoint->arena, record, &tensor));
+    uint64_t bytes = tensor.unsupported ? 0 : (uint64_t)type_bytes(&tensor.type);
+    if (record->offset > data.length || bytes > data.length - record->offset)
+        return FAIL(SINTER_BAD_FILE,
+                    "tensor '%s' lies past the end of the file; was the download or copy cut short?",
+                    record->name);
+    tensor.data = data.data + record->offset;
+    LIST_PUSH(&checkpoint->arena, checkpoint->tensors, tensor);
+    return SINTER_OK;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const CheckpointTensor *)a)->name, ((const CheckpointTensor *)b)->name);
+}
+
+static Status sort_tensors(Checkpoint *checkpoint) {
+    CheckpointTensor *tensors = checkpoint->tensors.items;
+    if (tensors)
+        qsort(tensors, (size_t)checkpoint->tensors.count, sizeof *tensors, compare_names);
+    for (int i = 1; tensors && i < checkpoint->tensors.count; i++)
+        if (compare_names(&tensors[i - 1], &tensors[i]) == 0)
+            return FAIL(SINTER_BAD_FILE, "%s: two tensors are named '%s'", checkpoint->path, tensors[i].name);
+    return SINTER_OK;
+}
+
+static Status read_file(Checkpoint *checkpoint) {
+    const char *path = checkpoint->path;
+    Span file;
+    TRY(checkpoint_map(checkpoint, path, &file));
+    if (is_gguf(file))
+        return gguf_read(checkpoint, path, file);
+    if (!is_safetensors(file))
+        return refuse_file(path, file, "GGUF or safetensors file");
+    checkpoint->folder = dirname(arena_printf(&checkpoint->arena, "%s", path));
+    return safetensors_read(checkpoint, path, file);
+}
+
+typedef struct Opening {
+    Checkpoint *checkpoint;
+    const char *path;
+} Opening;
+
+static Status read_checkpoint(void *argument) {
+    const Opening *opening = argument;
+    Checkpoint *checkpoint = opening->checkpoint;
+    checkpoint->path = arena_printf(&checkpoint->arena, "%s", opening->path);
+    checkpoint->metadata = json_object();
+    checkpoint->generation_config = json_object();
+    if (!checkpoint->metadata || !checkpoint->generation_config)
+        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+    struct stat info;
+    if (stat(checkpoint->path, &info) == 0 && S_ISDIR(info.st_mode)) {
+        checkpoint->folder = checkpoint->path;
+        TRY(folder_read_weights(checkpoint));
+    } else {
+        TRY(read_file(checkpoint));
+    }
+    TRY(folder_read_configs(checkpoint));
+    return sort_tensors(checkpoint);
+}
+
+sinter_status sinter_checkpoint_open(const char *path, sinter_checkpoint **out_checkpoint) {
+    if (!path || !out_checkpoint)
+        return FAIL(SINTER_INVALID, "sinter_checkpoint_open needs a path and a place for the result");
+    *out_checkpoint = NULL;
+    Opening opening = {calloc(1, sizeof(Checkpoint)), path};
+    if (!opening.checkpoint)
+        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+    Status status = arena_guard(read_checkpoint, &opening);
+    if (status == SINTER_OK)
+        *out_checkpoint = opening.checkpoint;
+    else
+        sinter_checkpoint_close(opening.checkpoint);
+    return status;
+}
+
+void sinter_checkpoint_close(sinter_checkpoint *checkpoint) {
+    if (!checkpoint)
+        return;
+    for (int i = 0; i < checkpoint->files.count; i++)
+        file_unmap(checkpoint->files.items[i]);
+    json_decref(checkpoint->metadata);
+    json_decref(checkpoint->generation_config);
+    json_decref(checkpoint->parsing);
+    arena_free(&checkpoint->arena);
+    free(checkpoint);
+}
+
+const char *checkpoint_path(const Checkpoint *checkpoint) {
+    return checkpoint->path;
+}
+
+const char *checkpoint_format(const Checkpoint *checkpoint) {
+    return checkpoint->folder ? "safetensors" : "gguf";
+}
+
+const json_t *checkpoint_metadata(const Checkpoint *checkpoint) {
+    return checkpoint->metadata;
+}
+
+const json_t *checkpoint_generation_config(const Checkpoint *checkpoint) {
+    return checkpoint->generation_config;
+}
+
+int checkpoint_tensor_count(const Checkpoint *checkpoint) {
+    return checkpoint->tensors.count;
+}
+
+const CheckpointTensor *checkpoint_tensor_at(const Checkpoint *checkpoint, int index) {
+    return &checkpoint->tensors.items[index];
+}
+
+const CheckpointTensor *checkpoint_find(const Checkpoint *checkpoint, const char *name) {
+    CheckpointTensor key = {.name = name};
+    if (!checkpoint->tensors.items)
+        return NULL;
+    return bsearch(&key, checkpoint->tensors.items, (size_t)checkpoint->tensors.count, sizeof key,
+                   compare_names);
+}
+
+/* Levenshtein's distance, over the first bytes of each name. */
+static int edit_distance(const char *a, const char *b) {
+    enum { LONGEST = 127 };
+    int a_length = (int)strnlen(a, LONGEST), b_length = (int)strnlen(b, LONGEST), row[LONGEST + 1];
+    for (int j = 0; j <= LONGEST; j++)
+        row[j] = j;
+    for (int i = 0; i < a_length; i++) {
+        int diagonal = row[0]++;
+        for (int j = 0; j < b_length; j++) {
+            int replaced = diagonal + (a[i] != b[j]);
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(replaced, MIN(row[j], diagonal) + 1);
+        }
+    }
+    return row[b_length];
+}
+
+static const char *nearest_name(const Checkpoint *checkpoint, const char *name) {
+    const char *nearest = NULL;
+    int least = 0;
+    for (int i = 0; i < checkpoint->tensors.count; i++) {
+        int distance = edit_distance(name, checkpoint->tensors.items[i].name);
+        if (!nearest || distance < least) {
+            nearest = checkpoint->tensors.items[i].name;
+            least = distance;
+        }
+    }
+    return nearest;
+}
+
+Status checkpoint_require(const Checkpoint *checkpoint, const char *name,
+                          const CheckpointTensor **out_tensor) {
+    const CheckpointTensor *tensor = checkpoint_find(checkpoint, name);
+    if (!tensor && checkpoint->tensors.count == 0)
+        return FAIL(SINTER_INVALID, "%s has no weight '%s', nor any other", checkpoint->path, name);
+    if (!tensor)
+        return FAIL(SINTER_INVALID, "%s has no weight '%s' (the nearest name is '%s')", checkpoint->path,
+                    name, nearest_name(checkpoint, name));
+    if (tensor->unsupported)
+        return FAIL(SINTER_UNSUPPORTED, "%s: weight '%s' has type %s, which Sinter does not support",
+                    checkpoint->path, name, tensor->unsupported);
+    *out_tensor = tensor;
+    return SINTER_OK;
+}

@@ -1,0 +1,69 @@
+/* Safetensors: the length of a JSON header, the header, then the tensors' data. */
+#include "runtime/checkpoint/reader.h"
+
+#include <string.h>
+
+enum { LENGTH_BYTES = 8, LONGEST_HEADER = 100 * 1000 * 1000 /* the format's own limit */ };
+
+static uint64_t header_length(Span file) {
+    uint64_t length;
+    memcpy(&length, file.data, sizeof length);
+    return length;
+}
+
+bool is_safetensors(Span file) {
+    return file.length > LENGTH_BYTES && header_length(file) <= LONGEST_HEADER &&
+           file.data[LENGTH_BYTES] == '{';
+}
+
+static bool read_size(const json_t *array, size_t index, uint64_t *out_size) {
+    const json_t *value = json_array_get(array, index);
+    *out_size = (uint64_t)json_integer_value(value);
+    return json_is_integer(value) && json_integer_value(value) >= 0;
+}
+
+static Status read_tensor(Checkpoint *checkpoint, const char *name, const json_t *entry, Span data) {
+    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+    const json_t *shape = json_object_get(entry, "shape"), *offsets = json_object_get(entry, "data_offsets");
+    TensorRecord record = {.rank = (int)json_array_size(shape)};
+    uint64_t end = 0;
+    bool sound = dtype && json_is_array(shape) && read_size(offsets, 0, &record.offset) &&
+                 read_size(offsets, 1, &end) && record.offset <= end;
+    for (int axis = 0; sound && axis < record.rank && axis < MAX_RANK; axis++)
+        sound = read_size(shape, (size_t)axis, &record.shape[axis]);
+    if (!sound)
+        return FAIL(SINTER_BAD_FILE, "tensor '%s' lacks a valid dtype, shape or data_offsets", name);
+    record.name = arena_printf(&checkpoint->arena, "%s", name);
+    record.type_name = arena_printf(&checkpoint->arena, "%s", dtype);
+    TRY(checkpoint_add(checkpoint, &record, data));
+    const CheckpointTensor *tensor = &checkpoint->tensors.items[checkpoint->tensors.count - 1];
+    if (!tensor->unsupported && (uint64_t)type_bytes(&tensor->type) != end - record.offset)
+        return FAIL(SINTER_BAD_FILE, "the data_offsets of tensor '%s' do not fit its type, %s", name,
+                    type_string(&checkpoint->arena, &tensor->type));
+    return SINTER_OK;
+}
+
+static Status read_tensors(Checkpoint *checkpoint, Span file) {
+    size_t length = header_length(file);
+    if (length > file.length - LENGTH_BYTES)
+        return FAIL(SINTER_BAD_FILE, "the file ends inside its header; was the download or copy cut short?");
+    json_error_t error;
+    json_decref(checkpoint->parsing);
+    checkpoint->parsing = json_loadb(file.data + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES, &error);
+    if (!checkpoint->parsing)
+        return FAIL(SINTER_BAD_FILE, "the header is not valid JSON: %s", error.text);
+    Span data = {file.data + LENGTH_BYTES + length, file.length - LENGTH_BYTES - length};
+    const char *name;
+    json_t *entry;
+    json_object_foreach (checkpoint->parsing, name, entry)
+        if (strcmp(name, "__metadata__") != 0)
+            TRY(read_tensor(checkpoint, name, entry, data));
+    return SINTER_OK;
+}
+
+Status safetensors_read(Checkpoint *checkpoint, const char *path, Span file) {
+    if (!is_safetensors(file))
+        return refuse_file(path, file, "safetensors file");
+    TRY_AT(read_tensors(checkpoint, file), "%s", path);
+    return SINTER_OK;
+}
