@@ -16,7 +16,8 @@ typedef struct Evaluation {
      * memory. */
     uint8_t *arena, *constants;
     /* Where a weight's bytes are, at any alignment: like a literal, it is copied to its address if it has
-     * one. Also where an input, prepared value or output is, if it has no address. */
+     * one. Also where an input, prepared value or output is, if it has no address; these are padded like
+     * any other value. */
     void *(*locate)(void *user, const Node *node);
     void *user;
     Workers *workers; /* NULL runs on the calling thread */

@@ -1,0 +1,89 @@
+/* Attention in double precision. A task is one head of one query, and never loads a position that it cannot
+ * see. */
+#include "ir/eval/operation.h"
+
+enum { KEYS = 1, VALUES = 2 }; /* the operands */
+
+typedef struct Query {
+    const Operation *op;
+    int64_t batch; /* among the leading axes, or the slot if the keys are a history */
+    int64_t head;
+    int64_t first, end; /* the positions that it sees */
+} Query;
+
+static const Memory *history_of(const Operation *op, int operand) {
+    return op->node->operands[operand]->type.cache;
+}
+
+static int64_t from_end(const Tensor *tensor, int back) {
+    return tensor->shape[tensor->rank - back];
+}
+
+static Query query_at(const Operation *op, int64_t row) {
+    int64_t heads = from_end(op->in[0], 2), tokens = from_end(op->in[0], 3), token = row / heads % tokens;
+    Query query = {.op = op, .batch = row / heads / tokens, .head = row % heads};
+    int64_t position;
+    if (history_of(op, KEYS)) {
+        const SequenceRow *sequence = &op->step->sequences[sequence_of(op->step, (int)token)];
+        query.batch = sequence->slot;
+        query.end = sequence->position + sequence->length;
+        position = sequence->position + token - sequence->first_token;
+    } else {
+        query.end = from_end(op->in[KEYS], 3);
+        position = query.end - tokens + token;
+    }
+    if (op->attr->causal)
+        query.end = position + 1;
+    if (op->attr->window > 0)
+        query.first = larger(query.end - op->attr->window, 0);
+    return query;
+}
+
+static const float *seen_row(const Query *query, int operand, int64_t position, float *buffer) {
+    const Operation *op = query->op;
+    const Tensor *all = op->in[operand];
+    Tensor token = history_of(op, operand)
+                       ? cached_token(op, history_of(op, operand), (int)query->batch, position)
+                       : tensor_part(all, all->rank - 2, query->batch * from_end(all, 3) + position);
+    return row_floats(tensor_row(&token, query->head / (from_end(op->in[0], 2) / token.shape[0])), buffer);
+}
+
+static double dot(const float *a, const float *b, int64_t length) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < length; i++)
+        sum += (double)a[i] * b[i];
+    return sum;
+}
+
+/* The softmax runs online: whenever the highest score rises, what was summed so far shrinks to match. */
+static void attend(const void *argument, int64_t row, void *scratch) {
+    const Operation *op = argument;
+    Query query = query_at(op, row);
+    Row q_row = tensor_row(op->in[0], row), out = tensor_row(op->out[0], row);
+    double *sums = scratch, highest = -INFINITY, total = 0;
+    float *q_buffer = (float *)(sums + out.length), *buffer = q_buffer + q_row.length;
+    const float *q = row_floats(q_row, q_buffer);
+    memset(sums, 0, (size_t)out.length * sizeof *sums);
+    for (int64_t position = query.first; position < query.end; position++) {
+        double score = op->attr->scale * dot(q, seen_row(&query, KEYS, position, buffer), q_row.length);
+        if (score == -INFINITY)
+            continue;
+        double shrink = score > highest ? exp(highest - score) : 1;
+        highest = score > highest ? score : highest;
+        double weight = exp(score - highest);
+        const float *v = seen_row(&query, VALUES, position, buffer);
+        total = total * shrink + weight;
+        for (int64_t i = 0; i < out.length; i++)
+            sums[i] = sums[i] * shrink + weight * v[i];
+    }
+    for (int64_t i = 0; i < out.length; i++)
+        row_set(out, i, total == 0 ? 0 : sums[i] / total);
+}
+
+Status eval_attention(const Operation *op) {
+    int64_t key_size = from_end(op->in[0], 1), value_size = from_end(op->out[0], 1);
+    int64_t floats = key_size + larger(key_size, value_size);
+    int64_t scratch_bytes = value_size * (int64_t)sizeof(double) + floats * (int64_t)sizeof(float);
+    return workers_run(op->workers, (Tasks){attend, op, tensor_rows(op->out[0]), scratch_bytes});
+}
