@@ -1,16 +1,12 @@
 /* An entry is a checksum of its key and image, and then the image. */
 #include "codegen/cache.h"
 
-#include <fcntl.h>
+#include "runtime/file.h"
+
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
-#include <unistd.h>
 #include <xxhash.h>
-
-enum { MAX_ENTRY_BYTES = 1 << 28 };
 
 Digest digest_of(const void *data, size_t size) {
     XXH128_hash_t hash = XXH3_128bits(data, size);
@@ -54,35 +50,25 @@ static const char *entry_path(Arena *arena, const char *folder, Digest key) {
 }
 
 bool cache_load(Arena *arena, const char *folder, Digest key, Bytes *out_image) {
-    if (!folder)
+    Bytes entry;
+    if (!folder || file_map(entry_path(arena, folder, key), &entry) != SINTER_OK)
         return false;
-    const char *path = entry_path(arena, folder, key);
-    struct stat info;
-    if (stat(path, &info) || info.st_size <= (off_t)sizeof(Digest) || info.st_size > MAX_ENTRY_BYTES)
-        return false;
-    char *entry = NEW(arena, char, info.st_size);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    bool whole = read(file, entry, (size_t)info.st_size) == info.st_size;
-    close(file);
-    *out_image = (Bytes){entry + sizeof(Digest), (size_t)info.st_size - sizeof(Digest)};
-    Digest checksum = digest_extend(key, out_image->data, out_image->size);
-    return whole && !memcmp(entry, &checksum, sizeof checksum);
+    bool sound = entry.size > sizeof(Digest);
+    if (sound) {
+        size_t size = entry.size - sizeof(Digest);
+        *out_image = (Bytes){arena_copy(arena, (const Digest *)entry.data + 1, size), size};
+        Digest checksum = digest_extend(key, out_image->data, size);
+        sound = !memcmp(entry.data, &checksum, sizeof checksum);
+    }
+    file_unmap(entry);
+    return sound;
 }
 
 void cache_store(Arena *arena, const char *folder, Digest key, Bytes image) {
     if (!folder)
         return;
     make_folders(arena, folder);
-    const char *path = entry_path(arena, folder, key);
-    char *draft = arena_printf(arena, "%s.XXXXXX", path);
-    int file = mkostemp(draft, O_CLOEXEC);
-    if (file < 0)
-        return;
     Digest checksum = digest_extend(key, image.data, image.size);
-    struct iovec parts[] = {{&checksum, sizeof checksum}, {(void *)image.data, image.size}};
-    bool whole = writev(file, parts, COUNT_OF(parts)) == (ssize_t)(sizeof checksum + image.size);
-    if (close(file) || !whole || rename(draft, path))
-        unlink(draft);
+    Bytes parts[] = {{&checksum, sizeof checksum}, image};
+    (void)file_write(entry_path(arena, folder, key), parts, COUNT_OF(parts));
 }

@@ -1,5 +1,6 @@
 /* Which planner lowers each op. */
 #include "codegen/families.h"
+#include "codegen/plain.h"
 #include "codegen/program.h"
 
 /* The placement of buffers already does this op's work. */
@@ -22,10 +23,32 @@ static Status lower_upload(Lowering *lowering) {
 
 // clang-format off
 static Planner *const planners[OP_COUNT] = {
+#define MAP(id, ...) [OP_##id] = lower_map,
+#define REDUCE(id, ...) [OP_##id] = lower_reduce,
+#include "ir/ops.def"
     [OP_INPUT]       = lower_placed,
     [OP_PREPARED]    = lower_placed,
     [OP_OUTPUT]      = lower_placed,
     [OP_RESHAPE]     = lower_placed,
+    [OP_CONSTANT]    = lower_constant,
+    [OP_IOTA]        = lower_counting,
+    [OP_EXTENT]      = lower_counting,
+    [OP_POSITIONS]   = lower_counting,
+    [OP_LAST_TOKENS] = lower_counting,
+    [OP_READ]        = lower_memory,
+    [OP_WRITE]       = lower_memory,
+    [OP_APPEND]      = lower_memory,
+    [OP_PERMUTE]     = lower_permute,
+    [OP_SLICE]       = lower_slice,
+    [OP_EXPAND]      = lower_expand,
+    [OP_CAST]        = lower_cast,
+    [OP_PACK]        = lower_pack,
+    [OP_CONCAT]      = lower_concat,
+    [OP_GET_ROWS]    = lower_get_rows,
+    [OP_GATHER]      = lower_gather,
+    [OP_SET_ROWS]    = lower_set_rows,
+    [OP_CONV]        = lower_conv,
+    [OP_CONV_WINDOW] = lower_conv,
     [OP_WEIGHT]      = lower_upload,
     [OP_LITERAL]     = lower_upload,
 };

@@ -3,8 +3,8 @@
 #include "codegen/cache.h"
 #include "codegen/nvrtc.h"
 #include "ir/embedded.h"
+#include "runtime/file.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -57,10 +57,7 @@ int units_add_source(Units *units, const char *text) {
 static Status dump_source(Arena *arena, const char *folder, const Source *source) {
     make_folders(arena, folder);
     const char *path = arena_printf(arena, "%s/%s.cu", folder, source->name);
-    FILE *file = fopen(path, "w");
-    bool written = file && fputs(source->text, file) >= 0;
-    if ((file && fclose(file)) || !written)
-        return FAIL(SINTER_IO, "SINTER_DUMP: cannot write %s: %s", path, strerror(errno));
+    TRY_AT(file_write(path, &(Bytes){source->text, strlen(source->text)}, 1), "SINTER_DUMP");
     return SINTER_OK;
 }
 

@@ -1,0 +1,76 @@
+// One unit of a packed row (see ir/quant.h) in registers. Loading and decoding are apart, so that a kernel
+// can have several units in flight. Every index must be a constant, as in an unrolled loop.
+#pragma once
+
+#include "ir/quant.h"
+#include "kernels/device.cuh"
+
+// `Count` words, loaded with the widest accesses that fit.
+template <int Count>
+struct alignas(Count >= 4   ? 16
+               : Count == 2 ? 8
+                            : 4) Words {
+    uint32_t items[Count ? Count : 1];
+};
+
+template <ElementType Type>
+struct PackedUnit {
+    static constexpr int QUADS = UNIT / 4;
+    static constexpr int GROUPS = UNIT / quant_format(Type).group;
+    static constexpr bool HAS_MIN = quant_format(Type).flags & QUANT_MIN;
+    static constexpr int LOW_BITS = packed_layout(quant_format(Type), 0).low_bits;
+    static constexpr int HIGH_BITS = packed_layout(quant_format(Type), 0).high_bits;
+    static constexpr int GROUP_BYTES = packed_layout(quant_format(Type), 0).group_bytes;
+
+    Words<LOW_BITS> low;
+    Words<HIGH_BITS> high;
+    uint32_t groups, factors;
+
+    DEVICE void load(const uint8_t *row, const PackedLayout &layout, uint32_t unit) {
+        constexpr uint32_t units_per_block = quant_format(Type).block / UNIT;
+        low = ((const Words<LOW_BITS> *)row)[unit];
+        if constexpr (HIGH_BITS > 0)
+            high = ((const Words<HIGH_BITS> *)(row + layout.high_at))[unit];
+        if constexpr (GROUP_BYTES > 0)
+            groups = small_item<GROUPS * GROUP_BYTES>(row + layout.groups_at, unit);
+        factors = small_item<(HAS_MIN ? 4 : 2)>(row + layout.blocks_at, unit / units_per_block);
+    }
+
+    // The codes of weights 4 * quad to 4 * quad + 3, lowest byte first.
+    DEVICE uint32_t codes(int quad) const {
+        uint32_t bytes = plane_quad(low, quad);
+        if constexpr (HIGH_BITS > 0)
+            bytes |= plane_quad(high, quad) << LOW_BITS;
+        return bytes;
+    }
+
+    // A weight of one of the unit's groups is scale(group) * level - min(group).
+    DEVICE float scale(int group) const {
+        float factor = quant_factor(quant_format(Type), (uint16_t)factors);
+        return GROUP_BYTES ? factor * (float)(int8_t)(groups >> 8 * GROUP_BYTES * group) : factor;
+    }
+
+    DEVICE float min(int group) const {
+        float factor = HAS_MIN ? f16_to_float((uint16_t)(factors >> 16)) : 0;
+        return HAS_MIN && GROUP_BYTES ? factor * (float)(uint8_t)(groups >> (16 * group + 8)) : factor;
+    }
+
+    DEVICE float weight(int i) const {
+        int group = i / (UNIT / GROUPS);
+        int level = quant_level(quant_format(Type), (uint8_t)(codes(i / 4) >> 8 * (i % 4)));
+        return HAS_MIN ? scale(group) * (float)level - min(group) : scale(group) * (float)level;
+    }
+
+  private:
+    template <int Bytes>
+    static DEVICE uint32_t small_item(const uint8_t *plane, uint32_t i) {
+        return Bytes == 4   ? ((const uint32_t *)plane)[i]
+               : Bytes == 2 ? ((const uint16_t *)plane)[i]
+                            : plane[i];
+    }
+
+    template <int Bits>
+    static DEVICE uint32_t plane_quad(const Words<Bits> &plane, int quad) {
+        return plane.items[quad * Bits / 8] >> quad * Bits % 8 & ((1U << Bits) - 1) * 0x01010101;
+    }
+};

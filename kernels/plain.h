@@ -1,0 +1,89 @@
+/* Arguments of the kernels that run one node on dense operands. Track 0 of each walk is the result's offset.
+ */
+#pragma once
+
+#include "ir/op_enum.h"
+#include "kernels/walk.h"
+
+enum { PLAIN_THREADS = 256 };
+
+/* Makes each element of `out` from those that tracks 1 to 3 reach in `in`, as `op` says:
+ *
+ *     a MAP              its expression
+ *     cast               in[0]
+ *     gather             in[0], `row_stride` further on for each row that the index in in[1] counts
+ *     read               the same, with the row that is the slot of sequence number (track 2)
+ *     write, append      in[0], into the row of `out` that belongs to sequence or token number (track 2)
+ *     constant           `constant`
+ *     iota               track 1 itself
+ *     positions          the position of token number (track 1)
+ *     last_tokens        the last token of sequence number (track 1) */
+typedef struct StridedArguments {
+    Site site;
+    Walk walk;
+    Operand out, in[3];
+    Op op;
+    int32_t operand_count, integer; /* of a MAP */
+    float constant;
+    StepExtent row_count;
+    int64_t row_stride;
+    /* Track `shifted` starts at shift * shift_stride, and the others at 0. */
+    StepExtent shift;
+    int64_t shift_stride;
+    int32_t shifted, reserved;
+} StridedArguments;
+
+/* A team reduces the `length` elements that lie `stride` apart from track 1 on. */
+typedef struct ReduceArguments {
+    Site site;
+    Walk walk;
+    Operand out, in;
+    StepExtent length;
+    int64_t stride;
+    Op op;
+    int32_t integer;
+} ReduceArguments;
+
+enum {
+    CONV_X = 1,   /* where the channel's inputs start in x */
+    CONV_EARLIER, /* and in the earlier inputs, apart from a ragged token's sequence */
+    CONV_ROW,     /* the token, or the row of the window */
+    CONV_CHANNEL, /* for a convolution; a ragged window has its sequence here */
+    CONV_SEQUENCE = CONV_CHANNEL
+};
+
+typedef struct ConvArguments {
+    Site site;
+    Walk walk;
+    Operand out, x, taps, earlier;
+    StepExtent tokens;
+    int64_t x_stride, earlier_stride; /* from one token to the next */
+    int32_t history, ragged;          /* a history is one less than the taps */
+} ConvArguments;
+
+/* Padding sorts after every id. */
+enum { NO_ROW = 0x7fffffff };
+
+/* Copies ids to keys, checking them, and puts NO_ROW in the padding. */
+typedef struct RowKeysArguments {
+    Site site;
+    Walk walk;
+    const int32_t *ids;
+    int32_t *keys;
+    StepExtent row_count;
+} RowKeysArguments;
+
+enum {
+    SCATTER_ROWS = 1, /* like track 0, without the row */
+    SCATTER_KEYS,     /* where the batch's keys start */
+    SCATTER_RANK      /* a place in their sorted order */
+};
+
+typedef struct ScatterArguments {
+    Site site;
+    Walk walk;
+    Operand out, rows;
+    const int32_t *keys, *order;
+    int64_t key_count, out_stride, rows_stride;
+    int32_t accumulate, reserved;
+} ScatterArguments;
