@@ -3,6 +3,8 @@
 
 #include "ir/op.h"
 
+enum { MAX_MEMORIES = 4096, MAX_BODY_DEPTH = 8 };
+
 typedef struct Node Node;
 typedef struct Module Module;
 
@@ -45,7 +47,9 @@ struct Node {
     Value **operands;
     Value *results;
     Node *previous, *next;
-    int id; /* its place in the graph as of the last graph_tidy */
+    Graph *graph; /* NULL once removed */
+    Node *link;   /* scratch for graph_tidy and graph_clone */
+    int id;       /* its place in the graph as of the last graph_tidy; -1 until then */
 };
 
 /* Why a pass left something as it was. */
@@ -59,6 +63,7 @@ typedef struct Remark {
 struct Graph {
     Module *module;
     const char *name;
+    int depth;                 /* 0, or for a body 1 more than its parent's */
     const Dim *dims[MAX_DIMS]; /* by index: the module's, or a bucket's narrower ones */
     /* An entry with `tokens` advances its sequences' positions. One without `sequences` runs one sequence. If
      * they are the same dim, each sequence has one token. A body has its parent's. */
@@ -69,6 +74,7 @@ struct Graph {
     int node_count, value_count; /* as of the last graph_tidy */
     int64_t arena_bytes;         /* once buffers are placed */
     LIST(Remark) remarks;
+    LIST(Node *) uses; /* the storage of its values' `users` */
 };
 
 struct Module {
@@ -91,6 +97,9 @@ void module_free(Module *module);
 Status module_add_dim(Module *module, const char *name, int64_t min, int64_t max, const Dim **out_dim);
 Status module_add_memory(Module *module, const char *name, bool is_cache, const TensorType *type,
                          const Memory **out_memory);
+/* These give NULL if there is none of that name. */
+const Dim *module_find_dim(const Module *module, const char *name);
+const Memory *module_find_memory(const Module *module, const char *name);
 
 /* An empty graph that is not yet among the module's entries. */
 Graph *graph_create(Module *module, const char *name);
@@ -105,6 +114,8 @@ Status graph_add(Graph *graph, Op op, Value *const *operands, int operand_count,
                  Node **out_node);
 /* Inserts a twin of `node`, location included, on operands of the same types. */
 Node *graph_add_copy(Graph *graph, const Node *node, Value *const *operands);
+/* Moves a node to just before `next`, or to the end of its graph if that is NULL. */
+void graph_move(Graph *graph, Node *node, Node *next);
 /* Unlinks a node; its `next` and `previous` stay valid, so a loop over the graph may go on. */
 void graph_remove(Graph *graph, Node *node);
 void graph_remark(Graph *graph, const char *pass, const Node *node, const char *format, ...) PRINTF_LIKE(4);
@@ -113,9 +124,11 @@ void graph_remark(Graph *graph, const char *pass, const Node *node, const char *
 void value_replace(Value *old, Value *replacement);
 Value *value_current(Value *value);
 /* Applies replacements, drops nodes that no effect needs (inputs and params stay), moves each node that
- * stands before one of its operands to just after the last of them, and renews ids and users. Leaves bodies
- * alone. */
+ * stands before one of its operands to just after the last of them, and each unfused write to after the last
+ * read of its state. Renews ids and users, and puts the cursor at the end. Leaves bodies alone. */
 void graph_tidy(Graph *graph);
+/* Renews only the ids, which changes nothing in a tidy graph. */
+void graph_number(const Graph *graph);
 
 /* A HAS_EFFECT node, or a fused one with a write or append inside. */
 bool node_has_effect(const Node *node);

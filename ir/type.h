@@ -9,6 +9,7 @@
 #include "ir/step.h"
 
 enum { MAX_RANK = SINTER_MAX_RANK };
+#define MAX_ELEMENTS (INT64_C(1) << 56) /* of a tensor, so that its bytes stay well inside 63 bits */
 
 typedef struct Dim {
     const char *name;
@@ -52,14 +53,19 @@ bool extent_varies(Extent extent);             /* its bounds differ */
 int64_t extent_min(Extent extent);
 int64_t extent_max(Extent extent);
 StepExtent extent_for_step(Extent extent); /* fixed unless it varies */
-/* These fail where the result would need two dims. */
+Status extent_check(Extent extent);        /* that it is well formed, and small enough to compute with */
+/* These fail where the result would need two dims, or is too large. */
 Status extent_add(Extent a, Extent b, Extent *out_sum);
 Status extent_multiply(Extent a, Extent b, Extent *out_product);
 
 TensorType type_fixed(ElementType element, int rank, const int64_t *shape);
+/* Enforces the limits on rank, extents and size that the functions below rely on. */
+Status type_check(const TensorType *type);
+Status rank_check(int rank);
+bool type_has_dim(const TensorType *type);
 bool type_equal(const TensorType *a, const TensorType *b);
 bool shape_equal(const TensorType *a, const TensorType *b);
-/* All at the bounds. An axis may count back from -1. */
+/* All at the bounds. An axis may count back from -1, and one that is missing has size 1. */
 int64_t type_size(const TensorType *type, int axis);
 int64_t type_stride(const TensorType *type, int axis); /* in elements */
 int64_t type_elements(const TensorType *type);
@@ -68,5 +74,7 @@ int64_t type_row_bytes(const TensorType *type); /* of the last axis */
 int64_t type_bytes(const TensorType *type);
 
 /* As in the text form: "2*T+1", "f32[T, 256]". */
+void extent_print(Extent extent, Text *out);
+void type_print(const TensorType *type, Text *out);
 const char *extent_string(Arena *arena, Extent extent);
 const char *type_string(Arena *arena, const TensorType *type);

@@ -1,0 +1,13 @@
+/* A hash table from names to pointers. Start with (Names){.arena = arena}. */
+#pragma once
+
+#include "ir/arena.h"
+
+typedef struct Names {
+    Arena *arena;
+    struct NameSlot *slots;
+    size_t count, capacity;
+} Names;
+
+/* Where the name's pointer is kept, until the next call; it starts as NULL. The name is not copied. */
+void **names_slot(Names *names, const char *name, size_t length);

@@ -1,0 +1,81 @@
+#include "ir/spelling.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void spell(Text *out, const char *literal) {
+    text_append(out, literal, strlen(literal));
+}
+
+/* Large modules are mostly small integers, and printf is several times slower than this. */
+void spell_integer(Text *out, int64_t number) {
+    char digits[24], *end = digits + sizeof digits, *start = end;
+    uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
+    do
+        *--start = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--start = '-';
+    text_append(out, start, (size_t)(end - start));
+}
+
+static locale_t enter_c_locale(void) {
+    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+}
+
+static void leave_c_locale(locale_t outer) {
+    freelocale(uselocale(outer));
+}
+
+void spell_real(Text *out, double number, bool single) {
+    char digits[32];
+    locale_t outer = enter_c_locale();
+    for (int precision = single ? 6 : 15; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, number);
+        double back = strtod(digits, NULL);
+        if (isnan(number) || (single ? (float)back == (float)number : back == number))
+            break;
+    }
+    leave_c_locale(outer);
+    spell(out, digits);
+}
+
+double read_real(const char *start, char **out_end) {
+    locale_t outer = enter_c_locale();
+    double number = strtod(start, out_end);
+    leave_c_locale(outer);
+    return number;
+}
+
+static bool needs_escape(unsigned char c) {
+    return c < ' ' || c == 0x7f || c == '"' || c == '\\';
+}
+
+void spell_quoted(Text *out, const char *string) {
+    spell(out, "\"");
+    while (*string) {
+        size_t plain = 0;
+        while (!needs_escape((unsigned char)string[plain]))
+            plain++;
+        text_append(out, string, plain);
+        string += plain;
+        if (*string == '"' || *string == '\\')
+            text_printf(out, "\\%c", *string++);
+        else if (*string)
+            text_printf(out, "\\x%02x", (unsigned)*string++);
+    }
+    spell(out, "\"");
+}
+
+void spell_name(Text *out, const char *name) {
+    size_t length = 0;
+    while (continues_name(name[length]))
+        length++;
+    if (starts_name(name[0]) && !name[length])
+        text_append(out, name, length);
+    else
+        spell_quoted(out, name);
+}

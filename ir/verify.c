@@ -1,0 +1,163 @@
+#include "ir/infer.h"
+#include "ir/names.h"
+
+typedef struct Verifier {
+    const Module *module;
+    const Graph *graph; /* the entry or the load graph, even inside a body */
+    Arena scratch;
+    Names inputs, outputs;
+    Names prepared; /* the load graph's output nodes */
+    bool *changed;  /* by Memory.index: written or appended to so far */
+} Verifier;
+
+static void **slot_of(Names *names, const Node *node) {
+    return names_slot(names, node->attr.name, strlen(node->attr.name));
+}
+
+static Status check_operands(const Graph *graph, const Node *node) {
+    for (int i = 0; i < node->operand_count; i++) {
+        const Node *source = value_current(node->operands[i])->node;
+        REQUIRE(source->graph == graph, "%s: operand %d, made by %s, is not in this graph",
+                op_info(node->op)->name, i, op_info(source->op)->name);
+        REQUIRE(source->id < node->id, "%s: operand %d, made by %s, comes after it", op_info(node->op)->name,
+                i, op_info(source->op)->name);
+    }
+    return SINTER_OK;
+}
+
+static Status check_types(const Graph *graph, const Node *node) {
+    ResultTypes inferred;
+    TRY(infer_results(graph, node->op, node->operands, node->operand_count, &node->attr, &inferred));
+    const char *op = op_info(node->op)->name;
+    REQUIRE(inferred.count == node->result_count, "%s: it gives %d results, not %d", op, inferred.count,
+            node->result_count);
+    Arena *arena = &graph->module->arena;
+    for (int i = 0; i < inferred.count; i++)
+        REQUIRE(type_equal(&inferred.types[i], &node->results[i].type), "%s: it gives %s, not %s", op,
+                type_string(arena, &inferred.types[i]), type_string(arena, &node->results[i].type));
+    return SINTER_OK;
+}
+
+static Status check_memory_use(Verifier *verifier, const Node *node) {
+    const Memory *memory = node->attr.memory;
+    REQUIRE(!verifier->changed[memory->index], "%s '%s' is %s", memory->is_cache ? "cache" : "state",
+            memory->name,
+            node->op == OP_READ    ? "read after it is written"
+            : node->op == OP_WRITE ? "written twice in one entry"
+                                   : "appended to twice in one entry");
+    verifier->changed[memory->index] = node->op != OP_READ;
+    return SINTER_OK;
+}
+
+static Status claim_name(Names *names, const Node *node) {
+    void **slot = slot_of(names, node);
+    REQUIRE(!*slot, "there are two %ss named '%s'", op_info(node->op)->name, node->attr.name);
+    *slot = (void *)node;
+    return SINTER_OK;
+}
+
+static Status check_prepared(Verifier *verifier, const Node *node) {
+    const Node *output = *slot_of(&verifier->prepared, node);
+    REQUIRE(output, "the load graph has no output '%s'", node->attr.name);
+    REQUIRE(type_equal(&output->operands[0]->type, &node->results[0].type), "the load graph makes '%s' as %s",
+            node->attr.name, type_string(&verifier->scratch, &output->operands[0]->type));
+    return SINTER_OK;
+}
+
+static Status check_role(Verifier *verifier, const Graph *graph, const Node *node) {
+    const char *op = op_info(node->op)->name;
+    if (verifier->graph == verifier->module->load)
+        REQUIRE(!op_is(node->op, IS_PER_RUN) && node->op != OP_INPUT && node->op != OP_PREPARED,
+                "%s cannot run at load", op);
+    if (graph->depth > 0)
+        REQUIRE(!op_is(node->op, IS_STORED) || node->op == OP_PARAM, "%s must reach a body as a param", op);
+    if (node->attr.memory)
+        return check_memory_use(verifier, node);
+    if (node->op == OP_INPUT)
+        return claim_name(&verifier->inputs, node);
+    if (node->op == OP_OUTPUT && graph->depth == 0)
+        return claim_name(&verifier->outputs, node);
+    if (node->op == OP_PREPARED && verifier->prepared.count)
+        return check_prepared(verifier, node);
+    return SINTER_OK;
+}
+
+static Status check_nodes(Verifier *verifier, const Graph *graph);
+
+static Status check_node(Verifier *verifier, const Graph *graph, const Node *node) {
+    TRY(check_operands(graph, node));
+    TRY(check_types(graph, node));
+    TRY(check_role(verifier, graph, node));
+    const Graph *body = node->attr.body;
+    if (!body)
+        return SINTER_OK;
+    REQUIRE(body->tokens == graph->tokens && body->sequences == graph->sequences,
+            "a body must have its parent's tokens and sequences");
+    return check_nodes(verifier, body);
+}
+
+static const char *place_of(Verifier *verifier, const Node *node) {
+    if (node->location.file)
+        return arena_printf(&verifier->scratch, "%s:%d", node->location.file, node->location.line);
+    return arena_printf(&verifier->scratch, "node %d", node->id);
+}
+
+static Status check_nodes(Verifier *verifier, const Graph *graph) {
+    graph_number(graph);
+    FOR_NODES (node, graph) {
+        TRY_AT(check_node(verifier, graph, node), "%s", place_of(verifier, node));
+    }
+    return SINTER_OK;
+}
+
+static Status check_graph(Verifier *verifier, const Graph *graph) {
+    verifier->graph = graph;
+    verifier->inputs = verifier->outputs = (Names){.arena = &verifier->scratch};
+    verifier->changed = NEW(&verifier->scratch, bool, verifier->module->memories.count);
+    return check_nodes(verifier, graph);
+}
+
+static Status verify_graph(void *argument) {
+    Verifier *verifier = argument;
+    return check_graph(verifier, verifier->graph);
+}
+
+static bool is_bucket_of(const Graph *bucket, const Graph *previous) {
+    return strcmp(bucket->name, previous->name) == 0 &&
+           memcmp(bucket->dims, previous->dims, sizeof bucket->dims);
+}
+
+static Status verify_module(void *argument) {
+    Verifier *verifier = argument;
+    const Module *module = verifier->module;
+    if (module->load) {
+        TRY_AT(check_graph(verifier, module->load), "the load graph");
+        verifier->prepared = verifier->outputs;
+    }
+    Names entries = {.arena = &verifier->scratch};
+    for (int i = 0; i < module->entries.count; i++) {
+        const Graph *entry = module->entries.items[i];
+        REQUIRE(entry->name && entry->name[0], "an entry needs a name");
+        void **slot = names_slot(&entries, entry->name, strlen(entry->name));
+        REQUIRE(!*slot || is_bucket_of(entry, module->entries.items[i - 1]),
+                "there are two entries named '%s'", entry->name);
+        *slot = (void *)entry;
+        TRY_AT(check_graph(verifier, entry), "entry '%s'", entry->name);
+    }
+    return SINTER_OK;
+}
+
+static Status run_verifier(Status (*work)(void *), const Module *module, const Graph *graph) {
+    Verifier verifier = {.module = module, .graph = graph};
+    Status status = arena_guard(work, &verifier);
+    arena_free(&verifier.scratch);
+    return status;
+}
+
+Status graph_verify(const Graph *graph) {
+    return run_verifier(verify_graph, graph->module, graph);
+}
+
+Status module_verify(const Module *module) {
+    return run_verifier(verify_module, module, NULL);
+}
