@@ -78,6 +78,9 @@ typedef struct sinter_sampling {
     uint32_t seed;
 } sinter_sampling;
 
+/* Whether each setting is within its range. */
+SINTER_API sinter_status sinter_check_sampling(const sinter_sampling *sampling);
+
 typedef struct sinter_request {
     int slot;
     const int32_t *prompt; /* at least one token, added to what the slot already holds */
@@ -103,8 +106,12 @@ typedef struct sinter_outcome {
     int64_t tokens; /* generated, not counting a stop token */
 } sinter_outcome;
 
-/* The most tokens that a sequence of this language model may hold; 0 if the plan does not say. */
+/* The most tokens that a sequence of this language model may hold; INT32_MAX if the plan does not say. */
 SINTER_API int64_t sinter_plan_context_length(const sinter_plan *plan);
+/* Whether the plan can take a prompt after `position` earlier tokens. sinter_generate checks this too; this
+ * call can refuse before any weights are loaded. */
+SINTER_API sinter_status sinter_check_prompt(const sinter_plan *plan, const int32_t *prompt, size_t count,
+                                             int64_t position);
 
 /* Feeds the prompt, then generates. The context must have no pending calls, and is left with none. The slot
  * may not have taken the last token generated: sinter_sequence_position tells. `out_outcome` may be NULL. */
