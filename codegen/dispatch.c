@@ -47,6 +47,7 @@ static Planner *const planners[OP_COUNT] = {
     [OP_GET_ROWS]    = lower_get_rows,
     [OP_GATHER]      = lower_gather,
     [OP_SET_ROWS]    = lower_set_rows,
+    [OP_PRODUCT]     = lower_wide_product,
     [OP_CONV]        = lower_conv,
     [OP_CONV_WINDOW] = lower_conv,
     [OP_WEIGHT]      = lower_upload,

@@ -15,11 +15,11 @@ typedef struct ConvertArguments {
     Divisor units_per_row; /* of a quantised tensor */
 } ConvertArguments;
 
-/* Writes `terms` bf16 tensors, `term_stride` apart and largest first, whose sum is `in`. */
+/* Writes `terms` bf16 tensors, end to end and largest first, whose sum is `in`. */
 typedef struct SplitArguments {
     Site site;
     uint16_t *out;
     Operand in;
-    int64_t count, term_stride;
+    int64_t count;
     int32_t terms, reserved;
 } SplitArguments;

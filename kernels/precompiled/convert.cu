@@ -118,7 +118,7 @@ extern "C" __global__ void split_terms(const __grid_constant__ SplitArguments a)
     for (int term = 0; term < a.terms; term++) {
         // Rounding would take the largest floats to infinity.
         uint16_t bits = fabsf(rest) >= 0x1.fep127F ? bits_of_float(rest) >> 16 : float_to_bf16(rest);
-        a.out[term * a.term_stride + i] = bits;
+        a.out[term * a.count + i] = bits;
         rest = fabsf(rest) < FLOAT_INFINITY ? rest - bf16_to_float(bits) : 0;
     }
 }
