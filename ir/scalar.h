@@ -41,9 +41,9 @@ SHARED_FN float uniform_of(int32_t seed, int32_t counter) {
 /* Selection's one total order: keys ascend in the wanted order of values, zeros of either sign tie, and NaN
  * comes last in both directions. Ties go to the lower index. */
 SHARED_FN uint32_t float_order_key(float x, bool descending) {
-    uint32_t bits = x == 0 ? 0 : bits_of_float(x);
-    uint32_t key = bits >> 31 ? ~bits : bits | 0x80000000;
-    return x != x ? 0xffffffff : descending ? ~key : key;
+    uint32_t bits = bits_of_float(x * (descending ? -1.0F : 1.0F) + 0.0F); /* the sum is never -0 */
+    uint32_t key = bits ^ ((0U - (bits >> 31)) | 0x80000000);
+    return x != x ? 0xffffffff : key;
 }
 
 SHARED_FN uint32_t int_order_key(int32_t x, bool descending) {
