@@ -1,0 +1,122 @@
+// Running sums in one pass. Each block posts its tile's total, then adds up those of all the row's earlier
+// tiles itself. No block waits on a chain of others, and the order of the additions never depends on timing.
+#pragma once
+
+#include "kernels/cumsum.h"
+#include "kernels/rows.cuh"
+
+// `Number` is float, or uint32_t for integers, whose sums wrap.
+template <class Number>
+struct Cumsum {
+    static constexpr int QUADS = CUMSUM_ITEMS / QUAD, MAX_WARPS = CUMSUM_MAX_THREADS / WARP;
+
+    static DEVICE void run(const CumsumArguments &arguments) {
+        __shared__ Number warp_totals[MAX_WARPS], warp_carries[MAX_WARPS];
+        uint32_t tiles = arguments.tiles, tile = blockIdx.x % tiles, row_index = blockIdx.x / tiles;
+        Row row(arguments.site, arguments.rows, row_index);
+        int tile_length = blockDim.x * CUMSUM_ITEMS, warps = blockDim.x / WARP;
+        int live_tiles = (row.length + tile_length - 1) / tile_length;
+        if (tile >= live_tiles)
+            return;
+
+        int first = tile * tile_length + warp_index() * WARP * CUMSUM_ITEMS + warp_lane() * QUAD;
+        uint32_t words[CUMSUM_ITEMS];
+        row.load<QUAD>(words, [&](int i) { return first + i * WARP * QUAD; });
+        Number sums[CUMSUM_ITEMS]; // padding spoils only later sums, which are padding too
+        Number total = scan_warp(words, sums);
+        if (warp_lane() == 0)
+            warp_totals[warp_index()] = total;
+        __syncthreads();
+
+        Number carry = 0;
+        uint64_t *mailboxes = arguments.mailboxes + int64_t(row_index) * tiles;
+        if (live_tiles > 1) {
+            if (threadIdx.x == 0 && tile < live_tiles - 1)
+                post(mailboxes + 1 + tile, uint64_t(1) << 32 | as<uint32_t>(sum_of(warp_totals, warps)));
+            Number share = warp_inclusive_sum(collect(mailboxes + 1, tile));
+            if (warp_lane() == WARP - 1)
+                warp_carries[warp_index()] = share;
+            __syncthreads();
+            carry = sum_of(warp_carries, warps);
+        }
+        carry += sum_of(warp_totals, warp_index());
+        store(static_cast<Number *>(arguments.sums) + int64_t(row_index) * arguments.rows.stride + first,
+              row.length - first, sums, carry);
+        if (live_tiles > 1 && warp_index() == 0)
+            empty_if_last(mailboxes, live_tiles);
+    }
+
+  private:
+    template <class To, class From>
+    static DEVICE To as(From from) {
+        To to;
+        memcpy(&to, &from, sizeof to);
+        return to;
+    }
+
+    static DEVICE Number sum_of(const Number *numbers, int count) {
+        Number sum = 0;
+#pragma unroll
+        for (int i = 0; i < MAX_WARPS; i++)
+            if (i < count)
+                sum += numbers[i];
+        return sum;
+    }
+
+    // Running sums over a warp's columns, where quad i of each lane is in the i-th stretch. Returns the
+    // total.
+    static DEVICE Number scan_warp(const uint32_t (&words)[CUMSUM_ITEMS], Number (&sums)[CUMSUM_ITEMS]) {
+        Number total = 0;
+#pragma unroll
+        for (int first = 0; first < CUMSUM_ITEMS; first += QUAD) {
+#pragma unroll
+            for (int i = first; i < first + QUAD; i++)
+                sums[i] = i == first ? as<Number>(words[i]) : sums[i - 1] + as<Number>(words[i]);
+            Number inclusive = warp_inclusive_sum(sums[first + QUAD - 1]);
+            Number lower = __shfl_up_sync(WHOLE_WARP, inclusive, 1);
+            Number before = warp_lane() ? total + lower : total;
+#pragma unroll
+            for (int i = first; i < first + QUAD; i++)
+                sums[i] += before;
+            total += __shfl_sync(WHOLE_WARP, inclusive, WARP - 1);
+        }
+        return total;
+    }
+
+    // This thread's share of the first `count` totals.
+    static DEVICE Number collect(const uint64_t *mailboxes, int count) {
+        Number sum = 0;
+        for (int i = threadIdx.x; i < count; i += blockDim.x)
+            sum += as<Number>(uint32_t(await_message(mailboxes + i)));
+        __syncwarp();
+        return sum;
+    }
+
+    // `room` counts the row's columns from `out` on.
+    static DEVICE void store(Number *out, int room, const Number (&sums)[CUMSUM_ITEMS], Number carry) {
+        bool aligned = uintptr_t(out) % sizeof(Quad<Number>) == 0;
+#pragma unroll
+        for (int i = 0; i < QUADS; i++, out += WARP * QUAD, room -= WARP * QUAD) {
+            Quad<Number> quad;
+#pragma unroll
+            for (int j = 0; j < QUAD; j++)
+                quad.at[j] = carry + sums[i * QUAD + j];
+            if (aligned && room >= QUAD)
+                *reinterpret_cast<Quad<Number> *>(out) = quad;
+            else
+#pragma unroll
+                for (int j = 0; j < QUAD; j++)
+                    if (j < room)
+                        out[j] = quad.at[j];
+        }
+    }
+
+    // A row's first box counts the blocks that have read their messages. By then each message has been seen
+    // by the row's last tile, so no post can land after the zero.
+    static DEVICE void empty_if_last(uint64_t *mailboxes, int live_tiles) {
+        uint32_t earlier = warp_lane() ? 0 : atomicAdd(reinterpret_cast<uint32_t *>(mailboxes), 1);
+        if (__shfl_sync(WHOLE_WARP, earlier, 0) == live_tiles - 1)
+            for (int i = warp_lane(); i < live_tiles; i += WARP)
+                post(mailboxes + i, 0);
+    }
+};
