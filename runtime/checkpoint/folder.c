@@ -53,6 +53,9 @@ static Status parse_object(Arena *arena, const char *path, Span file, json_t **o
     replace_infinity(text, file.length);
     json_error_t error;
     json_t *object = json_loadb(text, file.length, JSON_ALLOW_NUL, &error);
+    /* tokenizer_config.json writes "no limit" as an integer of 31 digits. */
+    if (!object && json_error_code(&error) == json_error_numeric_overflow)
+        object = json_loadb(text, file.length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
     if (!object)
         return FAIL(SINTER_BAD_FILE, "%s:%d: not valid JSON: %s", path, error.line, error.text);
     if (!json_is_object(object)) {
