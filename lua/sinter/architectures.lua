@@ -1,0 +1,33 @@
+-- Which shipped script runs which checkpoint.
+local check = require "sinter.check"
+
+-- By GGUF's `general.architecture` or transformers' `model_type`.
+local scripts = {
+  gpt2 = "models/gpt2.lua",
+  llama = "models/llama.lua",
+  qwen2 = "models/llama.lua",
+  qwen3 = "models/llama.lua",
+  qwen35 = "models/qwen35.lua",
+  qwen3_5 = "models/qwen35.lua",
+  qwen3_5_text = "models/qwen35.lua",
+}
+
+local architectures = {}
+
+---@param checkpoint sinter.Checkpoint
+---@return string path under lua/
+function architectures.script_for(checkpoint)
+  local name = checkpoint.architecture
+  if not name then
+    check.fail("%s names no architecture; pass a script, with the checkpoint as --weights", checkpoint.path)
+  end
+  return scripts[name]
+    or check.fail(
+      "%s: no shipped script has the architecture '%s' (known: %s); pass your own, with the checkpoint as --weights",
+      checkpoint.path,
+      name,
+      table.concat(check.sorted_keys(scripts), ", ")
+    )
+end
+
+return architectures

@@ -1,0 +1,85 @@
+-- Runs a script: finds its files, and turns whatever goes wrong into one message that starts with its line.
+local core = require "sinter.core"
+
+---@type string? nil picks the shipped script for the checkpoint
+local script_path = ...
+
+-- This file runs before `require` can find the others.
+---@param name string
+---@return function|string
+local function search_library(name)
+  local path = name == "sinter" and "sinter/init.lua" or name:gsub("%.", "/") .. ".lua"
+  local text = path:find "^sinter/" and core.shipped(path)
+  return text and assert(load(text, "@" .. path, "t")) or "it is not part of Sinter"
+end
+
+package.searchers = { package.searchers[1], search_library }
+
+local files = require "sinter.files"
+
+---@param text string
+---@param path string
+---@return function
+local function compile(text, path)
+  local chunk, problem = load(text:gsub("^#!", "--"), "@" .. files.name(path), "t")
+  if not chunk then
+    ---@cast problem string
+    error(problem:find ":%d+: " and problem or path .. ": " .. problem, 0)
+  end
+  return chunk
+end
+
+---@param name string
+---@return function|string
+local function search_beside_script(name)
+  local folder = files.folder(script_path or "")
+  local path, problem = package.searchpath(folder .. name:gsub("%.", "/"), "?.lua;?/init.lua", "")
+  return path and compile(assert(files.read(path)), path) or problem or ""
+end
+
+---@return function chunk
+---@return string name
+local function load_script()
+  local path = script_path
+  local text, problem
+  if path then
+    text, problem = files.read(path)
+    table.insert(package.searchers, search_beside_script)
+  else
+    path = require("sinter.architectures").script_for(require("sinter.checkpoint").open())
+    text = core.shipped(path)
+  end
+  return compile(text or error(problem, 0), path), files.name(path)
+end
+
+---@param problem any
+---@return string
+local function locate(problem)
+  local message = tostring(problem):gsub("^sinter/[%w_]+%.lua:%d+: ", ""):gsub(":\n\t", ": "):gsub("\n\t", "; ")
+  local file, line = core.location()
+  if not file or message:find "^[^:]+:%d+: " then
+    return message
+  end
+  return ("%s:%d: %s"):format(file, line, message)
+end
+
+local function run()
+  local chunk, name = load_script()
+  require("sinter.graph").finish(chunk(), name)
+end
+
+-- Standard output belongs to the command's results, and the process to the program that compiles.
+-- luacheck: globals print os.exit
+print = function(...)
+  local words = table.pack(...)
+  for i = 1, words.n do
+    words[i] = tostring(words[i])
+  end
+  io.stderr:write(table.concat(words, "\t"), "\n")
+end
+rawset(os, "exit", nil)
+
+local succeeded, message = xpcall(run, locate)
+if not succeeded then
+  error(message, 0)
+end

@@ -1,0 +1,79 @@
+-- The operators that work along a sequence. A script describes one; in an entry of several, they read each
+-- one's share of the tokens from the device.
+local check = require "sinter.check"
+local shapes = require "sinter.shapes"
+local trace = require "sinter.trace"
+
+---@class sinter.Tensor
+local Tensor = trace.Tensor
+
+---@class sinter.Functions
+local functions = trace.functions
+
+---The axes that lead the state of an operator on `x`, and whether the entry's sequences share out its tokens.
+---@param x sinter.Tensor
+---@param rank integer of one sequence's operand, whose first axis is its tokens
+---@param name string
+---@return sinter.Shape
+---@return boolean
+local function leading_axes(x, rank, name)
+  local entry = trace.current_entry()
+  if #x.shape < rank then
+    check.fail("%s needs at least %d axes, not %s", name, rank, x)
+  elseif entry and entry.sequences and #x.shape == rank and x.shape[1] == entry.tokens then
+    return { entry.sequences }, true
+  end
+  return shapes.splice(x.shape, #x.shape - rank, rank), false
+end
+
+---Depthwise over x [..., T, C], with taps [C, N] whose last meets the present token.
+---@param ... any taps, the N - 1 earlier inputs [..., N - 1, C] (zeros unless given)
+---@return sinter.Tensor output
+---@return sinter.Tensor window the latest N - 1 inputs
+function Tensor:causal_conv(...)
+  local taps, window = check.arguments("causal_conv(taps: tensor, window?: tensor)", ...)
+  local leading, ragged = leading_axes(self, 2, "causal_conv")
+  window = window or functions.zeros(shapes.splice(leading, #leading, 0, { taps:size(-1) - 1, self:size(-1) }))
+  return trace.apply("conv", { self, taps, window }, { ragged = ragged }),
+    trace.apply("conv_window", { self, window }, { ragged = ragged })
+end
+
+---Takes q [..., T, H, D], k [..., P, Hk, D] and v [..., P, Hk, Dv], which may be what `cache:append` gave.
+---@param ... any q, k, v, causal, scale (D^-1/2 unless given), window
+---@return sinter.Tensor # [..., T, H, Dv]
+function functions.attention(...)
+  local q, k, v, causal, scale, window = check.arguments(
+    "attention(q: tensor, k: tensor, v: tensor, causal?: boolean, scale?: number, window?: integer)",
+    ...
+  )
+  scale = scale or check.value(q:size(-1), "integer", "attention: the head size") ^ -0.5
+  return trace.apply("attention", { q, k, v }, { causal = causal, scale = scale, window = window })
+end
+
+---Takes q, k and v as [..., T, H, D], the log decay g as [..., T, H] or [..., T, H, Dk], beta as [..., T, H],
+---and a state [..., H, Dk, Dv] (zeros unless given). With snapshots, the new state is
+---[..., snapshots, H, Dk, Dv], and a state of that shape starts from its slot 0.
+---@param ... any q, k, v, g, beta, state, scale (Dk^-1/2 unless given), tiled, snapshots
+---@return sinter.Tensor output [..., T, H, Dv]
+---@return sinter.Tensor state
+function functions.gated_delta_net(...)
+  local q, k, v, g, beta, state, scale, tiled, snapshots = check.arguments(
+    "gated_delta_net(q: tensor, k: tensor, v: tensor, g: tensor, beta: tensor, state?: tensor, "
+      .. "scale?: number, tiled?: boolean, snapshots?: integer)",
+    ...
+  )
+  local leading, ragged = leading_axes(trace.tensor(v), 3, "gated_delta_net: v")
+  local key_size = check.value(k:size(-1), "integer", "gated_delta_net: the key size")
+  local shape = shapes.splice(leading, #leading, 0, { v:size(-2), key_size, v:size(-1) })
+  local operands = { q, k, v, g, beta, state or functions.zeros(shape) }
+  if snapshots and snapshots > 0 then
+    if state and state:dim() == #shape + 1 then
+      operands[6], operands[7] = state:select(-4, 0), state
+    else
+      operands[7] = functions.zeros(shapes.splice(shape, #leading, 0, { snapshots }))
+    end
+  end
+  local attributes = { scale = scale or key_size ^ -0.5, tiled = tiled, ragged = ragged, count = snapshots }
+  local output, new_state = trace.apply("delta", operands, attributes)
+  return output, new_state
+end
