@@ -1,0 +1,101 @@
+-- Chat formats and stop tokens, as the data that a plan carries for the generation loop.
+local check = require "sinter.check"
+
+---@class sinter.ChatFormat
+---@field system string[] the text before a message, and the text after it
+---@field user string[]
+---@field assistant string[]
+---@field default_system string?
+
+local chat = {}
+
+---@param before string with ROLE for the role's name
+---@param after string
+---@return sinter.ChatFormat
+local function format_of(before, after)
+  local format = {}
+  for _, role in ipairs { "system", "user", "assistant" } do
+    format[role] = { before:gsub("ROLE", role), after }
+  end
+  return format
+end
+
+---The format of Qwen and SmolLM2.
+---@param ... any default_system, reply (the text that starts each reply)
+---@return sinter.ChatFormat
+function chat.chatml(...)
+  local default_system, reply = check.arguments("chatml(default_system?: string, reply?: string)", ...)
+  local format = format_of("<|im_start|>ROLE\n", "<|im_end|>\n")
+  format.default_system = default_system
+  format.assistant[1] = format.assistant[1] .. (reply or "")
+  return format
+end
+
+---Tells Qwen3 and its successors to answer without thinking aloud.
+chat.EMPTY_THOUGHT = "<think>\n\n</think>\n\n"
+
+---@return sinter.ChatFormat
+function chat.llama3()
+  return format_of("<|start_header_id|>ROLE<|end_header_id|>\n\n", "<|eot_id|>")
+end
+
+---@param checkpoint sinter.Checkpoint
+---@param key string
+---@return any
+local function tokenizer_setting(checkpoint, key)
+  return checkpoint:json("tokenizer_config.json")[key]
+end
+
+---@param checkpoint sinter.Checkpoint
+---@return string # the Jinja source; empty for a model that does not chat
+local function template_of(checkpoint)
+  local template = checkpoint:find "tokenizer.chat_template"
+    or checkpoint:text "chat_template.jinja"
+    or tokenizer_setting(checkpoint, "chat_template")
+  return type(template) == "table" and template[1].template or template or ""
+end
+
+---Recognises the format of a checkpoint's chat template by its markers.
+---@param checkpoint sinter.Checkpoint
+---@param thinking boolean whether a model that can think aloud should
+---@return sinter.ChatFormat?
+function chat.recognise(checkpoint, thinking)
+  local template = template_of(checkpoint):gsub("\\n", "\n")
+  if template:find "<|start_header_id|>" then
+    return chat.llama3()
+  elseif template:find "<|im_start|>" then
+    return chat.chatml {
+      default_system = template:match "<|im_start|>system\n([^<{}'\"]+)<|im_end|>",
+      reply = not thinking and template:find "enable_thinking" and chat.EMPTY_THOUGHT or nil,
+    }
+  end
+end
+
+---@param checkpoint sinter.Checkpoint
+---@return string? # the token that starts every text, if the tokenizer is Llama 3's
+function chat.llama3_begin(checkpoint)
+  local begin = "<|begin_of_text|>"
+  local splitter, token = checkpoint:find "tokenizer.ggml.pre" or "", tokenizer_setting(checkpoint, "bos_token")
+  local is_llama3 = splitter:find "^llama" or (type(token) == "table" and token.content or token) == begin
+  return is_llama3 and begin or nil
+end
+
+---Every id that the checkpoint says ends a text or a turn.
+---@param checkpoint sinter.Checkpoint
+---@return integer[]
+function chat.stop_tokens(checkpoint)
+  local ids = {}
+  local function add(value)
+    for _, id in ipairs(type(value) == "table" and value or { value }) do
+      ids[check.value(id, "integer", checkpoint.path .. ": a stop token")] = true
+    end
+  end
+  for _, kind in ipairs { "eos", "eot", "eom" } do
+    add(checkpoint:find("tokenizer.ggml." .. kind .. "_token_id"))
+  end
+  add(checkpoint:find "eos_token_id")
+  add(checkpoint:json("generation_config.json").eos_token_id)
+  return check.sorted_keys(ids)
+end
+
+return check.publish(chat)

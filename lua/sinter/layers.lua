@@ -1,0 +1,203 @@
+-- Layers for model scripts, and weights by their names in either file format.
+local check = require "sinter.check"
+local core = require "sinter.core"
+local sinter = require "sinter"
+
+---@alias sinter.Layer fun(x: sinter.Tensor): sinter.Tensor
+---@alias sinter.Rotation { cos: sinter.Tensor, sin: sinter.Tensor }
+
+---A part of a checkpoint, such as one layer. Its methods take each name twice: GGUF's, then Hugging Face's.
+---@class sinter.Block
+---@field graph sinter.Graph
+---@field prefix string
+local Block = {}
+local metatable = { __index = Block, __name = "block" }
+
+local layers = {}
+
+---@param g sinter.Graph
+---@param gguf string? the prefix of the block's weights in a GGUF file
+---@param hugging_face string? and in safetensors files
+---@return sinter.Block
+function layers.block(g, gguf, hugging_face)
+  local prefix = g:checkpoint().format == "gguf" and gguf or hugging_face or gguf
+  return setmetatable({ graph = g, prefix = prefix or "" }, metatable)
+end
+
+---@param gguf string
+---@param hugging_face string? the same unless given
+---@return string
+function Block:name(gguf, hugging_face)
+  return self.prefix .. layers.block(self.graph, gguf, hugging_face).prefix
+end
+
+---@param gguf string
+---@param hugging_face string?
+---@return sinter.Tensor
+function Block:tensor(gguf, hugging_face)
+  return self.graph:weight(self:name(gguf, hugging_face))
+end
+
+---NAME.weight, and NAME.bias if the checkpoint has it.
+---@param gguf string
+---@param hugging_face string?
+---@return sinter.Tensor weight
+---@return sinter.Tensor? bias
+function Block:parameters(gguf, hugging_face)
+  local g, name = self.graph, self:name(gguf, hugging_face)
+  return g:weight(name .. ".weight"), g:has_weight(name .. ".bias") and g:weight(name .. ".bias") or nil
+end
+
+---@param gguf string
+---@param hugging_face string?
+---@return sinter.Layer
+function Block:linear(gguf, hugging_face)
+  return layers.linear(self:parameters(gguf, hugging_face))
+end
+
+---The feed-forward layer of Llama and its descendants, under its usual names.
+---@return sinter.Layer
+function Block:swiglu()
+  local gate_proj = self:linear("ffn_gate", "mlp.gate_proj")
+  local up_proj = self:linear("ffn_up", "mlp.up_proj")
+  local down_proj = self:linear("ffn_down", "mlp.down_proj")
+  return core.keep_caller(function(x)
+    return down_proj(gate_proj(x):silu() * up_proj(x))
+  end)
+end
+
+---@param name string
+---@param shape sinter.Shape
+---@return sinter.State # of f32
+function Block:state(name, shape)
+  return self.graph:state(self.prefix .. name, "f32", shape)
+end
+
+---Causal attention over the sequence so far, with caches of its own.
+---@param ... any scale, window
+---@return fun(q: sinter.Tensor, k: sinter.Tensor, v: sinter.Tensor): sinter.Tensor # on [T, heads, size]
+function Block:cached_attention(...)
+  local scale, window = check.arguments("cached_attention(scale?: number, window?: integer)", ...)
+  local function history(name, x)
+    return self.graph:cache(self.prefix .. name, { x:size(-2), x:size(-1) }):append(x)
+  end
+  return core.keep_caller(function(q, k, v)
+    k, v = history("keys", k), history("values", v)
+    return sinter.attention { q = q, k = k, v = v, causal = true, scale = scale, window = window }
+  end)
+end
+
+---@param method string
+---@param ... any the method's arguments
+---@return sinter.Layer
+local function layer(method, ...)
+  local arguments = table.pack(...)
+  return core.keep_caller(function(x)
+    return sinter[method](x, table.unpack(arguments, 1, arguments.n))
+  end)
+end
+
+---@param weight sinter.Tensor [out, in]
+---@param bias sinter.Tensor?
+---@return sinter.Layer
+function layers.linear(weight, bias)
+  return layer("linear", weight, bias)
+end
+
+---@param weight sinter.Tensor
+---@param eps number
+---@return sinter.Layer
+function layers.rms_norm(weight, eps)
+  return layer("rms_norm", weight, eps)
+end
+
+---@param weight sinter.Tensor
+---@param bias sinter.Tensor?
+---@param eps number
+---@return sinter.Layer
+function layers.layer_norm(weight, bias, eps)
+  return layer("layer_norm", weight, bias, eps)
+end
+
+---The projection to logits: the checkpoint's own, or else the embedding.
+---@param g sinter.Graph
+---@param embedding sinter.Tensor
+---@return sinter.Layer
+function layers.unembedding(g, embedding)
+  local top = layers.block(g)
+  local untied = g:has_weight(top:name("output.weight", "lm_head.weight"))
+    or g:checkpoint():find "tie_word_embeddings" == false
+  return untied and top:linear("output", "lm_head") or layers.linear(embedding)
+end
+
+---Refuses a checkpoint whose rotation is scaled in any way but those named.
+---@param checkpoint sinter.Checkpoint
+---@param ... string
+---@return string? # the way that it names
+function layers.expect_rope(checkpoint, ...)
+  local keys = { "rope_parameters.rope_type", "rope_scaling.rope_type", "rope_scaling.type", "rope.scaling.type" }
+  for _, key in ipairs(keys) do
+    checkpoint:expect(key, "default", "none", ...)
+  end
+  checkpoint:expect("rope.scale_linear", 1)
+  return checkpoint:find(table.unpack(keys))
+end
+
+---@param number number
+---@return number
+local function to_f32(number)
+  return (string.unpack("f", string.pack("f", number)))
+end
+
+---The angle by which each pair of channels turns from one position to the next. Each step rounds as it does in
+---transformers, because the position multiplies any difference.
+---@param base number
+---@param channels integer
+---@return number[]
+function layers.rope_frequencies(base, channels)
+  local frequencies = {}
+  for pair = 0, channels // 2 - 1 do
+    frequencies[pair + 1] = to_f32(1 / to_f32(base ^ to_f32(2 * pair / channels)))
+  end
+  return frequencies
+end
+
+---Make this once, for all layers.
+---@param positions sinter.Tensor [T]
+---@param frequencies sinter.Tensor [pairs]
+---@return sinter.Rotation
+function layers.rotation(positions, frequencies)
+  local angles = positions:reshape(-1, 1, 1) * frequencies
+  return { cos = angles:cos(), sin = angles:sin() }
+end
+
+---@param a sinter.Tensor
+---@param b sinter.Tensor
+---@param rotation sinter.Rotation
+---@return sinter.Tensor[]
+local function turn(a, b, rotation)
+  return { a * rotation.cos - b * rotation.sin, b * rotation.cos + a * rotation.sin }
+end
+
+---Turns the leading channels of x [T, heads, size] in pairs: each of their first half with one of the second
+---or, if `interleaved`, each even one with the next.
+---@param ... any x, rotation, interleaved
+---@return sinter.Tensor
+function layers.rope(...)
+  local x, rotation, interleaved = check.arguments("rope(x: tensor, rotation: table, interleaved?: boolean)", ...)
+  local half = rotation.cos:size(-1)
+  local parts
+  if interleaved then
+    local turned = turn(x:slice(-1, 0, half, 2), x:slice(-1, 1, half, 2), rotation)
+    parts = { sinter.stack(turned, -1):flatten(-2) }
+  else
+    parts = turn(x:slice(-1, 0, half), x:slice(-1, half, half), rotation)
+  end
+  if x:size(-1) > 2 * half then
+    parts[#parts + 1] = x:slice(-1, 2 * half)
+  end
+  return sinter.cat(parts, -1)
+end
+
+check.publish(Block)
+return check.publish(layers)
