@@ -14,7 +14,8 @@ static void launch_stream(Lowering *lowering, const char *unit, const char *func
     bind_operand(lowering, &a->in, from);
     bind_operand(lowering, &a->out, to);
     a->count = count;
-    a->units_per_row = divisor_of(a->in.columns.value / UNIT);
+    if (quantised)
+        a->units_per_row = divisor_of(a->in.columns.value / UNIT);
 }
 
 static bool can_stream(const Value *value) {

@@ -75,8 +75,6 @@ static void launch_scatter(Lowering *lowering, const Value *keys, const Value *o
 Status lower_set_rows(Lowering *lowering) {
     Value keys = key_buffer(lowering), order = key_buffer(lowering);
     launch_conversion(lowering, lowering->node->operands[0], lowering->node->results);
-    if (!type_elements(&keys.type))
-        return SINTER_OK;
     launch_keys(lowering, &keys);
     TRY(launch_sort(lowering, &keys, &order));
     launch_scatter(lowering, &keys, &order);

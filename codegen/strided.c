@@ -86,57 +86,43 @@ void launch_copy(Lowering *lowering, const Value *from, const Value *to) {
     launch_strided(lowering, OP_CAST, &space, from, to);
 }
 
-/* Quantised rows move whole, so to a view they are rows of words or of bytes. */
-static Value movable(const Value *value) {
-    Value moved = *value;
-    if (is_quantised(value->type.element)) {
-        int64_t bytes = type_row_bytes(&value->type);
-        moved.type.element = bytes % 4 ? TYPE_BOOL : TYPE_I32;
-        moved.type.packed = false;
-        moved.type.shape[moved.type.rank - 1] = extent_fixed(bytes / plain_bytes(moved.type.element));
-    }
-    return moved;
-}
-
 Status lower_expand(Lowering *lowering) {
-    Value in = movable(lowering->node->operands[0]), out = movable(lowering->node->results);
-    launch_copy(lowering, &in, &out);
+    launch_copy(lowering, lowering->node->operands[0], lowering->node->results);
     return SINTER_OK;
 }
 
 Status lower_permute(Lowering *lowering) {
     const Node *node = lowering->node;
-    Value in = movable(node->operands[0]), out = movable(node->results);
-    Space space = space_of(&out.type);
+    Space space = space_of(&node->results->type);
     for (int axis = 0; axis < space.rank; axis++)
-        space_follow(&space, 1, axis, &in.type, node->attr.axes.items[axis], 1);
-    launch_strided(lowering, OP_CAST, &space, &in, &out);
+        space_follow(&space, 1, axis, &node->operands[0]->type, node->attr.axes.items[axis], 1);
+    launch_strided(lowering, OP_CAST, &space, node->operands[0], node->results);
     return SINTER_OK;
 }
 
 Status lower_slice(Lowering *lowering) {
     const Node *node = lowering->node;
-    Value in = movable(node->operands[0]), out = movable(node->results);
-    Space space = space_of(&out.type);
-    space_broadcast(&space, 1, &in.type);
+    const Value *in = node->operands[0];
+    Space space = space_of(&node->results->type);
+    space_broadcast(&space, 1, &in->type);
     space.strides[1][node->attr.axis] *= node->attr.step;
-    shift_track(launch_strided(lowering, OP_CAST, &space, &in, &out), 1, node->attr.offset,
-                type_stride(&in.type, node->attr.axis));
+    shift_track(launch_strided(lowering, OP_CAST, &space, in, node->results), 1, node->attr.offset,
+                type_stride(&in->type, node->attr.axis));
     return SINTER_OK;
 }
 
 Status lower_concat(Lowering *lowering) {
     const Node *node = lowering->node;
-    Value out = movable(node->results);
+    const Value *out = node->results;
     Extent start = extent_fixed(0);
     for (int i = 0; i < node->operand_count; i++) {
-        Value in = movable(node->operands[i]);
-        Space space = space_of(&in.type);
-        space_broadcast(&space, 0, &out.type);
-        space_broadcast(&space, 1, &in.type);
-        shift_track(launch_strided(lowering, OP_CAST, &space, &in, &out), 0, start,
-                    type_stride(&out.type, node->attr.axis));
-        start = in.type.shape[node->attr.axis];
+        const Value *in = node->operands[i];
+        Space space = space_of(&in->type);
+        space_broadcast(&space, 0, &out->type);
+        space_broadcast(&space, 1, &in->type);
+        shift_track(launch_strided(lowering, OP_CAST, &space, in, out), 0, start,
+                    type_stride(&out->type, node->attr.axis));
+        start = in->type.shape[node->attr.axis];
     }
     return SINTER_OK;
 }

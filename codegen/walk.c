@@ -21,7 +21,7 @@ void space_broadcast(Space *space, int track, const TensorType *type) {
 
 static bool can_merge(const WalkAxis *outer, const WalkAxis *inner) {
     int64_t length = inner->bound.value;
-    if (inner->length.scale || inner->length.offset != length ||
+    if (inner->length.scale ||
         (outer->length.scale && length > INT32_MAX / larger(outer->length.scale, -outer->length.scale)))
         return false;
     for (int track = 0; track < WALK_TRACKS; track++)
@@ -59,8 +59,8 @@ Walk walk_of(const Space *space) {
 /* The multiplier is 2^(64 + shift) / value, rounded up, less the 2^64 that the kernel's addition stands for.
  */
 Divisor divisor_of(int64_t value) {
-    Divisor divisor = {.value = larger(value, 1)};
-    uint64_t d = (uint64_t)divisor.value;
+    Divisor divisor = {.value = value};
+    uint64_t d = (uint64_t)value;
     while ((uint64_t)1 << divisor.shift < d)
         divisor.shift++;
     unsigned __int128 excess = ((uint64_t)1 << divisor.shift) - d;
@@ -69,14 +69,14 @@ Divisor divisor_of(int64_t value) {
 }
 
 Grid grid_of(int64_t total, int threads) {
-    return (Grid){.blocks = larger(ceil_div(total, threads), 1), .threads = threads};
+    return (Grid){.blocks = ceil_div(total, threads), .threads = threads};
 }
 
 void bind_operand(Lowering *lowering, Operand *operand, const Value *value) {
     const TensorType *type = &value->type;
     operand->element = type->element;
     operand->packed = type->packed;
-    operand->columns = divisor_of(type->rank ? type_size(type, -1) : 1);
+    operand->columns = divisor_of(type_size(type, -1));
     operand->row_bytes = type_row_bytes(type);
     launch_bind(lowering, &operand->data, value->address);
 }

@@ -59,7 +59,7 @@ static const char *choose(const Module *module, const Node *node, int64_t budget
         return "w is broadcast between two of its own batch axes";
     if (shape.k % ALIGNMENT)
         return "the length of its rows is not a multiple of 8";
-    if (!type_elements(x) || !type_elements(w) || larger(shape.m, larger(shape.n, shape.k)) > INT32_MAX)
+    if (larger(shape.m, larger(shape.n, shape.k)) > INT32_MAX)
         return "its size is outside cuBLASLt's range";
 
     choice->element = working_element(module, x->element, w->element);

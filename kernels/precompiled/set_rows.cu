@@ -17,6 +17,17 @@ struct SortedKeys {
     DEVICE int32_t at(int64_t rank) const { return rank >= 0 && rank < count ? keys[order[rank]] : NO_ROW; }
 };
 
+// Each sum is rounded to the table's type, as if the rows were added one by one.
+DEVICE float as_stored(ElementType element, float x) {
+    return element == TYPE_F16    ? f16_to_float(float_to_f16(x))
+           : element == TYPE_BF16 ? bf16_to_float(float_to_bf16(x))
+                                  : x;
+}
+
+DEVICE int32_t as_stored(ElementType element, int32_t x) {
+    return element == TYPE_BOOL ? x != 0 : x;
+}
+
 // The end of a run replaces the row, or its start adds the whole run to it.
 template <class Number>
 DEVICE void scatter_element(const ScatterArguments &a, const Point &point) {
@@ -30,7 +41,7 @@ DEVICE void scatter_element(const ScatterArguments &a, const Point &point) {
 #pragma unroll 1
     for (; sorted.at(rank) == row; rank++) {
         Number y = number_at<Number>(a.rows, point.at[SCATTER_ROWS] + sorted.order[rank] * a.rows_stride);
-        x = a.accumulate ? combine(OP_SUM, x, y) : y;
+        x = a.accumulate ? as_stored(a.out.element, combine(OP_SUM, x, y)) : y;
     }
     store_at(a.out, to, x);
 }
@@ -40,7 +51,7 @@ extern "C" __global__ void scatter_rows(const __grid_constant__ ScatterArguments
     Point point = walk_to(a.site, a.walk, flat_thread());
     if (!point.inside)
         return;
-    if (is_integer(a.out.element) && is_integer(a.rows.element))
+    if (is_integer(a.out.element))
         scatter_element<int32_t>(a, point);
     else
         scatter_element<float>(a, point);
