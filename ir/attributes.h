@@ -36,6 +36,11 @@ static inline void *attribute_field(const Attributes *attr, const AttributeInfo 
     return (char *)attr + info->offset;
 }
 
+/* In the text form, a type attribute is the node's result type and a body is its block. */
+static inline bool attribute_is_spelt_by_name(const AttributeInfo *info) {
+    return info->kind != KIND_TYPE && info->kind != KIND_GRAPH;
+}
+
 bool attribute_is_zero(const Attributes *attr, const AttributeInfo *info);
 /* Copies those that the op takes. What they point to is shared. */
 void attributes_assign(Op op, Attributes *to, const Attributes *from);

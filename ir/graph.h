@@ -17,6 +17,8 @@ typedef enum Region {
     REGION_COUNTERS   /* 32-bit words that are zero before and after every launch */
 } Region;
 
+const char *region_name(Region region);
+
 typedef struct Address {
     Region region;
     int index;

@@ -31,7 +31,7 @@ static void leave_c_locale(locale_t outer) {
 }
 
 void spell_real(Text *out, double number, bool single) {
-    char digits[32];
+    char digits[40];
     locale_t outer = enter_c_locale();
     for (int precision = single ? 6 : 15; precision <= 17; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, number);

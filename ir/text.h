@@ -5,5 +5,5 @@
 #include "ir/graph.h"
 
 void module_print(const Module *module, Text *out);
-/* `source` names the text in messages. */
+/* Gives a verified module of tidy graphs. `source` names the text in messages. */
 Status module_parse(const char *source, const char *text, size_t length, Module **out_module);

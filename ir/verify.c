@@ -82,30 +82,39 @@ static Status check_role(Verifier *verifier, const Graph *graph, const Node *nod
     return SINTER_OK;
 }
 
-static Status check_nodes(Verifier *verifier, const Graph *graph);
-
 static Status check_node(Verifier *verifier, const Graph *graph, const Node *node) {
     TRY(check_operands(graph, node));
     TRY(check_types(graph, node));
     TRY(check_role(verifier, graph, node));
     const Graph *body = node->attr.body;
-    if (!body)
-        return SINTER_OK;
-    REQUIRE(body->tokens == graph->tokens && body->sequences == graph->sequences,
+    REQUIRE(!body || (body->tokens == graph->tokens && body->sequences == graph->sequences),
             "a body must have its parent's tokens and sequences");
-    return check_nodes(verifier, body);
+    return SINTER_OK;
 }
 
+/* The node's script line or, failing that, the graph's location and the node's number. */
 static const char *place_of(Verifier *verifier, const Node *node) {
-    if (node->location.file)
-        return arena_printf(&verifier->scratch, "%s:%d", node->location.file, node->location.line);
-    return arena_printf(&verifier->scratch, "node %d", node->id);
+    const Graph *graph = verifier->graph;
+    bool located = node && node->location.file;
+    Location location = located ? node->location : graph->location;
+    Text text = {.arena = &verifier->scratch};
+    if (location.file)
+        text_printf(&text, "%s:%d: ", location.file, location.line);
+    if (graph == verifier->module->load)
+        text_printf(&text, "the load graph");
+    else
+        text_printf(&text, "entry '%s'", graph->name ? graph->name : "");
+    if (node && !located)
+        text_printf(&text, ", node %d%s", node->id, node->graph == graph ? "" : " of a body");
+    return text_string(&text);
 }
 
 static Status check_nodes(Verifier *verifier, const Graph *graph) {
     graph_number(graph);
     FOR_NODES (node, graph) {
         TRY_AT(check_node(verifier, graph, node), "%s", place_of(verifier, node));
+        if (node->attr.body)
+            TRY(check_nodes(verifier, node->attr.body));
     }
     return SINTER_OK;
 }
@@ -122,27 +131,28 @@ static Status verify_graph(void *argument) {
     return check_graph(verifier, verifier->graph);
 }
 
-static bool is_bucket_of(const Graph *bucket, const Graph *previous) {
-    return strcmp(bucket->name, previous->name) == 0 &&
-           memcmp(bucket->dims, previous->dims, sizeof bucket->dims);
+/* Only buckets share a name: they stand together, and differ in their dims. */
+static Status claim_entry_name(Names *entries, const Graph *entry, const Graph *previous) {
+    REQUIRE(entry->name && entry->name[0], "it needs a name");
+    void **slot = names_slot(entries, entry->name, strlen(entry->name));
+    REQUIRE(!*slot || (*slot == previous && memcmp(entry->dims, previous->dims, sizeof entry->dims) != 0),
+            "there is already an entry of that name");
+    *slot = (void *)entry;
+    return SINTER_OK;
 }
 
 static Status verify_module(void *argument) {
     Verifier *verifier = argument;
     const Module *module = verifier->module;
     if (module->load) {
-        TRY_AT(check_graph(verifier, module->load), "the load graph");
+        TRY(check_graph(verifier, module->load));
         verifier->prepared = verifier->outputs;
     }
     Names entries = {.arena = &verifier->scratch};
     for (int i = 0; i < module->entries.count; i++) {
-        const Graph *entry = module->entries.items[i];
-        REQUIRE(entry->name && entry->name[0], "an entry needs a name");
-        void **slot = names_slot(&entries, entry->name, strlen(entry->name));
-        REQUIRE(!*slot || is_bucket_of(entry, module->entries.items[i - 1]),
-                "there are two entries named '%s'", entry->name);
-        *slot = (void *)entry;
-        TRY_AT(check_graph(verifier, entry), "entry '%s'", entry->name);
+        const Graph *entry = module->entries.items[i], *previous = i ? module->entries.items[i - 1] : NULL;
+        TRY(check_graph(verifier, entry));
+        TRY_AT(claim_entry_name(&entries, entry, previous), "%s", place_of(verifier, NULL));
     }
     return SINTER_OK;
 }
