@@ -7,7 +7,6 @@ enum {
     SCRATCH_ALIGNMENT = 256,
     MAX_THREADS = 1024,
     MAX_CLUSTER = 8,
-    MAX_ARGUMENT_BYTES = 4096,
     PRODUCT_WORKSPACE = 4 << 20,
     HOPPER_PRODUCT_WORKSPACE = 32 << 20 /* what cuBLAS asks for to have all its algorithms there */
 };

@@ -99,6 +99,17 @@ typedef struct sinter_context_options {
     int64_t context_length; /* tokens that a sequence may cache; 0 means 4096 */
 } sinter_context_options;
 
+/* Bytes on the device. The driver takes some more for code and CUDA graphs. */
+typedef struct sinter_memory {
+    int64_t model;   /* prepared weights */
+    int64_t loading; /* more, only while the model loads */
+    int64_t context; /* each context's states, caches and buffers */
+} sinter_memory;
+
+/* What a plan will need, before anything is loaded. Here and below, NULL options mean all zeros. */
+SINTER_API sinter_status sinter_plan_memory(const sinter_plan *plan, const sinter_context_options *options,
+                                            sinter_memory *out_memory);
+
 /* Dense row-major host memory for one port. For an output, set `name`, `data` and `bytes`: the call fills
  * in the type and shape before it returns. */
 typedef struct sinter_tensor {
@@ -126,11 +137,13 @@ typedef struct sinter_call {
     int sequence_count;
 } sinter_call;
 
+/* The model must outlive the context. A context serves one thread at a time; a model, any number. */
 SINTER_API sinter_status sinter_context_open(const sinter_model *model, const sinter_context_options *options,
                                              sinter_context **out_context);
 SINTER_API void sinter_context_close(sinter_context *context);
 
-/* Runs a call to its end, after any that were submitted. */
+/* Runs a call to its end, after waiting for any that were submitted. A refused call changes nothing. One that
+ * fails while it runs, on an index out of range, leaves its sequences fit only for a reset. */
 SINTER_API sinter_status sinter_run(sinter_context *context, const sinter_call *call);
 
 /* Starts a call without waiting for it, so that the device is never idle between steps. Inputs are copied
@@ -142,7 +155,7 @@ SINTER_API sinter_status sinter_wait(sinter_context *context);
 
 /* Zeroes a slot's states and empties its caches. */
 SINTER_API sinter_status sinter_sequence_reset(sinter_context *context, int slot);
-/* How many tokens a slot has taken since its reset. */
+/* How many tokens a slot has taken since its reset, pending calls included; -1 if there is no such slot. */
 SINTER_API int64_t sinter_sequence_position(const sinter_context *context, int slot);
 
 #ifdef __cplusplus

@@ -13,6 +13,15 @@ void error_prefix(const char *format, ...) PRINTF_LIKE(1);
 /* Sets the message and yields `status`. */
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (Status)(status))
 
+#define OUT_OF_MEMORY() FAIL(SINTER_NO_MEMORY, "out of host memory")
+
+/* For the pointers that a public function cannot do without. */
+#define REQUIRE_NOT_NULL(pointers)                                                                           \
+    do {                                                                                                     \
+        if (!(pointers))                                                                                     \
+            return FAIL(SINTER_INVALID, "%s: a required argument is NULL", __func__);                        \
+    } while (0)
+
 #define TRY(call)                                                                                            \
     do {                                                                                                     \
         Status tried = (call);                                                                               \

@@ -17,6 +17,8 @@ typedef struct Relocation {
     Address address;
 } Relocation;
 
+enum { MAX_ARGUMENT_BYTES = 4096 }; /* what every CUDA driver takes as parameters */
+
 /* Grids cover the bucket's bounds; blocks past the true lengths return at once. */
 typedef struct KernelLaunch {
     int unit;
@@ -89,11 +91,12 @@ typedef struct WeightUse {
 
 struct sinter_plan {
     Arena arena;
+    Bytes file;         /* the mapping that an opened plan's strings and code stay in */
     const char *target; /* "sm_90" and the like, "portable" (compute_80 PTX), or "cpu" for no machine code */
-    const char *metadata;   /* a JSON object */
-    const char *checkpoint; /* the path that it was compiled with, the default for the command; or NULL */
-    const char *ir;         /* the placed module in text form; programs[i] is its entries[i] */
-    LIST(WeightUse) weights;
+    const char *metadata;    /* a JSON object */
+    const char *checkpoint;  /* the path that it was compiled with, the default for the command; or NULL */
+    const char *ir;          /* the placed module in text form; programs[i] is its entries[i] */
+    LIST(WeightUse) weights; /* by name, after plan_finish */
     LIST(Memory) memories;
     LIST(CodeUnit) units;
     int64_t constants_bytes;
@@ -108,3 +111,17 @@ Status plan_from_module(const Module *module, Plan **out_plan);
 Status plan_finish(Plan *plan);
 /* Atomic, and the same bytes for the same plan. */
 Status plan_write(const Plan *plan, const char *path);
+
+/* The programs of an entry, narrowest first. */
+typedef struct Buckets {
+    const Program *items;
+    int count;
+} Buckets;
+
+Buckets plan_buckets(const Plan *plan, const char *entry_name);
+/* The most sequences that one run of a program takes. */
+int program_max_sequences(const Program *program);
+/* Whether the bytes start as a plan file does. */
+bool plan_has_magic(Bytes contents);
+/* The module that `ir` prints, for the caller to free. */
+Status plan_parse_ir(const Plan *plan, Module **out_module);

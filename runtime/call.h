@@ -1,0 +1,8 @@
+/* Checking a call, and working out what it asks of the device. */
+#pragma once
+
+#include "runtime/backend.h"
+
+/* Chooses the bucket, fills in the outputs' shapes and the context's Step table, and lists the tensors to
+ * copy. Changes no sequence. */
+Status call_prepare(Context *context, const sinter_call *call, Run *run);

@@ -1,0 +1,206 @@
+/* The CUDA backend's contexts: a stream, a graph for each bucket, and pinned memory for each pending run.
+ *
+ * A small run is one upload, one graph launch and one download, none of which the host waits for. Tensors
+ * that outgrow the pinned memory go through it in pieces, and then `start` waits for each piece. */
+#include "runtime/cuda/device.h"
+
+#include <stdlib.h>
+
+enum {
+    STAGE_BYTES = 1 << 20, /* each way */
+    LEAD_IN_REPLAYS = 4
+};
+
+typedef struct CudaContext {
+    CUstream stream;
+    CUgraphExec *graphs; /* by program; made at first use */
+    Staging stagings[SINTER_MAX_PENDING];
+    TransferCursor undelivered[SINTER_MAX_PENDING]; /* the first download that is still in the staging */
+} CudaContext;
+
+static Status open_context(Context *context) {
+    CUgraphExec *graphs = NEW(&context->arena, CUgraphExec, context->model->plan->programs.count);
+    CudaContext *cuda = context->device = NEW(&context->arena, CudaContext, 1);
+    cuda->graphs = graphs;
+    TRY(CUDA(cuStreamCreate, &cuda->stream, CU_STREAM_NON_BLOCKING));
+    for (int i = 0; i < SINTER_MAX_PENDING; i++) {
+        TRY(staging_open(&cuda->stagings[i], 2 * (int64_t)STAGE_BYTES));
+        memset(cuda->stagings[i].bytes, NAN_BYTE, STAGE_BYTES);
+        context->faults[i] = cuda->stagings[i].fault_on_device;
+    }
+    return SINTER_OK;
+}
+
+static void close_context(Context *context) {
+    CudaContext *cuda = context->device;
+    if (!cuda)
+        return;
+    stream_close(cuda->stream);
+    for (int i = 0; i < context->model->plan->programs.count; i++)
+        if (cuda->graphs[i])
+            driver.cuGraphExecDestroy(cuda->graphs[i]);
+    for (int i = 0; i < SINTER_MAX_PENDING; i++)
+        staging_close(&cuda->stagings[i]);
+}
+
+static Status fill(Context *context, void *memory, uint8_t byte, int64_t bytes) {
+    const CudaContext *cuda = context->device;
+    return bytes ? CUDA(cuMemsetD8Async, device_pointer(memory), byte, (size_t)bytes, cuda->stream)
+                 : SINTER_OK;
+}
+
+static Status open_launcher(const Context *context, const Program *program, Launcher *out_launcher) {
+    const CudaContext *cuda = context->device;
+    *out_launcher = (Launcher){context->model, program, &context->regions, cuda->stream, NULL};
+    return launcher_prepare(out_launcher);
+}
+
+static Status launch_graph(const Context *context, const Program *program) {
+    const CudaContext *cuda = context->device;
+    CUgraphExec *graph = &cuda->graphs[program - context->model->plan->programs.items];
+    if (!program->launches.count)
+        return SINTER_OK;
+    if (!*graph) {
+        Launcher launcher;
+        TRY(open_launcher(context, program, &launcher));
+        TRY(launcher_capture(&launcher, graph));
+    }
+    return CUDA(cuGraphLaunch, *graph, cuda->stream);
+}
+
+/* Walks as many windows as the stage holds. TO_DEVICE fills it and enqueues the uploads; NO_COPY enqueues the
+ * downloads into it; TO_HOST, from the same place, empties it. */
+static Status walk_stage(TransferCursor *cursor, uint8_t *stage, Direction on_host, CUstream stream) {
+    for (int64_t used = 0; used < STAGE_BYTES && cursor->at < cursor->end;) {
+        Window window = transfer_window(cursor, stage + used, STAGE_BYTES - used, on_host);
+        CUdeviceptr device = device_pointer(window.device);
+        if (window.bytes && on_host == TO_DEVICE)
+            TRY(CUDA(cuMemcpyHtoDAsync, device, stage + used, (size_t)window.bytes, stream));
+        if (window.bytes && on_host == NO_COPY)
+            TRY(CUDA(cuMemcpyDtoHAsync, stage + used, device, (size_t)window.bytes, stream));
+        used = round_up(used + window.bytes, 16);
+    }
+    return SINTER_OK;
+}
+
+static Status upload(const CudaContext *cuda, const Run *run) {
+    TransferCursor cursor = {run->uploads, run->uploads + run->upload_count, 0};
+    while (true) {
+        TRY(walk_stage(&cursor, cuda->stagings[run->index].bytes, TO_DEVICE, cuda->stream));
+        if (cursor.at == cursor.end)
+            return SINTER_OK;
+        TRY(CUDA(cuStreamSynchronize, cuda->stream));
+    }
+}
+
+static uint8_t *download_stage(const CudaContext *cuda, const Run *run) {
+    return cuda->stagings[run->index].bytes + STAGE_BYTES;
+}
+
+static Status deliver(CudaContext *cuda, const Run *run) {
+    return walk_stage(&cuda->undelivered[run->index], download_stage(cuda, run), TO_HOST, cuda->stream);
+}
+
+/* The last stageful is left for `finish` to deliver. */
+static Status download(CudaContext *cuda, const Run *run) {
+    TransferCursor cursor = {run->downloads, run->downloads + run->download_count, 0};
+    cuda->undelivered[run->index] = cursor;
+    while (true) {
+        TRY(walk_stage(&cursor, download_stage(cuda, run), NO_COPY, cuda->stream));
+        if (cursor.at == cursor.end)
+            return SINTER_OK;
+        TRY(CUDA(cuStreamSynchronize, cuda->stream));
+        TRY(deliver(cuda, run));
+    }
+}
+
+static Status start(Context *context, const Run *run) {
+    CudaContext *cuda = context->device;
+    TRY(upload(cuda, run));
+    TRY(launch_graph(context, run->program));
+    TRY(download(cuda, run));
+    return CUDA(cuEventRecord, cuda->stagings[run->index].idle, cuda->stream);
+}
+
+static Status finish(Context *context, const Run *run) {
+    CudaContext *cuda = context->device;
+    TRY_AT(CUDA(cuEventSynchronize, cuda->stagings[run->index].idle), "entry '%s'", run->program->name);
+    TRY(fault_collect(run->program, cuda->stagings[run->index].fault));
+    return deliver(cuda, run);
+}
+
+/* Enqueues `count` stages of work with an event before, between and after them, and gives each one's time. */
+static Status time_stages(Context *context, const Run *run, int count, Status (*enqueue)(const void *, int),
+                          const void *argument, double *out_microseconds) {
+    const CudaContext *cuda = context->device;
+    CUevent *events = calloc((size_t)count + 1, sizeof(CUevent));
+    Status status = events ? SINTER_OK : OUT_OF_MEMORY();
+    for (int i = 0; status == SINTER_OK && i <= count; i++)
+        status = CUDA(cuEventCreate, &events[i], CU_EVENT_DEFAULT);
+    /* While the card works through these the host gets ahead, so that its own pace is not what is timed. */
+    for (int i = 0; status == SINTER_OK && i < LEAD_IN_REPLAYS; i++)
+        status = launch_graph(context, run->program);
+    for (int i = 0; status == SINTER_OK && i <= count; i++) {
+        status = CUDA(cuEventRecord, events[i], cuda->stream);
+        if (status == SINTER_OK)
+            status = i < count ? enqueue(argument, i) : CUDA(cuEventSynchronize, events[i]);
+    }
+    for (int i = 0; status == SINTER_OK && i < count; i++) {
+        float milliseconds = 0;
+        status = CUDA(cuEventElapsedTime, &milliseconds, events[i], events[i + 1]);
+        out_microseconds[i] = 1e3 * milliseconds;
+    }
+    for (int i = 0; events && i <= count && events[i]; i++)
+        driver.cuEventDestroy(events[i]);
+    free(events);
+    return status == SINTER_OK ? fault_collect(run->program, cuda->stagings[run->index].fault) : status;
+}
+
+typedef struct Replays {
+    const Context *context;
+    const Program *program;
+    int count;
+} Replays;
+
+static Status enqueue_replays(const void *argument, int stage) {
+    (void)stage;
+    const Replays *replays = argument;
+    for (int i = 0; i < replays->count; i++)
+        TRY(launch_graph(replays->context, replays->program));
+    return SINTER_OK;
+}
+
+static Status time_replays(Context *context, const Run *run, int replays, double *out_microseconds) {
+    TRY(time_stages(context, run, 1, enqueue_replays, &(Replays){context, run->program, replays},
+                    out_microseconds));
+    *out_microseconds /= replays;
+    return SINTER_OK;
+}
+
+static Status enqueue_alone(const void *launcher, int index) {
+    return launcher_enqueue(launcher, index, false);
+}
+
+static Status time_launches(Context *context, const Run *run, double *out_microseconds) {
+    Launcher launcher;
+    TRY(open_launcher(context, run->program, &launcher));
+    return time_stages(context, run, run->program->launches.count, enqueue_alone, &launcher,
+                       out_microseconds);
+}
+
+const Backend cuda_backend = {
+    .connect = cuda_connect,
+    .disconnect = cuda_disconnect,
+    .enter = cuda_enter,
+    .leave = cuda_leave,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .load = cuda_load,
+    .open = open_context,
+    .close = close_context,
+    .fill = fill,
+    .start = start,
+    .finish = finish,
+    .time_replays = time_replays,
+    .time_launches = time_launches,
+};

@@ -1,0 +1,81 @@
+/* What the files of the CUDA backend share. */
+#pragma once
+
+#include "runtime/backend.h"
+#include "runtime/cuda/driver.h"
+
+#include <pthread.h>
+
+typedef struct Products Products;
+typedef struct Product Product;
+
+/* What the driver or cuBLASLt needs to know of a launch. */
+typedef union Handle {
+    CUfunction function;
+    const Product *product;
+} Handle;
+
+typedef struct CudaModel {
+    CUdevice device;
+    CUcontext context;
+    CUmodule *modules;    /* by unit */
+    pthread_mutex_t lock; /* for the rest, which fills as programs are first used */
+    Handle **handles;     /* by program, the load last, and then by launch */
+    Products *products;
+} CudaModel;
+
+static inline CUdeviceptr device_pointer(const void *memory) {
+    return (CUdeviceptr)(uintptr_t)memory;
+}
+
+/* model.c */
+Status cuda_connect(Model *model);
+void cuda_disconnect(Model *model);
+Status cuda_enter(const Model *model);
+void cuda_leave(void);
+Status cuda_allocate(int64_t bytes, uint8_t **out_memory);
+void cuda_release(void *memory);
+
+/* load.c */
+Status cuda_load(Loading *loading);
+
+/* launch.c */
+
+/* One program, over one set of buffers. */
+typedef struct Launcher {
+    const Model *model;
+    const Program *program;
+    const Regions *regions;
+    CUstream stream;
+    const Handle *handles; /* set by launcher_prepare */
+} Launcher;
+
+/* Finds the program's functions and chooses its products' algorithms; neither belongs under capture. */
+Status launcher_prepare(Launcher *launcher);
+/* Enqueues a kernel or a product. Unless `may_overlap`, it waits for all earlier work. */
+Status launcher_enqueue(const Launcher *launcher, int index, bool may_overlap);
+Status launcher_capture(const Launcher *launcher, CUgraphExec *out_graph);
+/* Reads and clears a Step.fault word. */
+Status fault_collect(const Program *program, int32_t *fault);
+
+/* staging.c */
+
+/* Pinned host memory for copies in flight, and a word that kernels report faults in. */
+typedef struct Staging {
+    uint8_t *bytes;
+    int32_t *fault, *fault_on_device;
+    CUevent idle; /* recorded after the last work that uses it */
+} Staging;
+
+Status staging_open(Staging *staging, int64_t bytes);
+/* Accepts one that failed to open, or is zeroed. */
+void staging_close(Staging *staging);
+/* Waits for a stream's work, and destroys it. Accepts NULL. */
+void stream_close(CUstream stream);
+
+/* product.c */
+Products *products_create(Arena *arena, int capacity);
+void products_free(Products *products);
+/* Equal products share one choice. The first opens cuBLASLt, which takes longer than a short generation. */
+Status product_choose(Products *products, const ProductLaunch *launch, const Product **out_product);
+Status product_enqueue(const Launcher *launcher, const Product *product, const ProductLaunch *launch);

@@ -1,0 +1,48 @@
+#include "runtime/cuda/driver.h"
+
+#include "runtime/cuda/symbols.h"
+#include "runtime/timing.h"
+
+#include <pthread.h>
+
+Driver driver;
+
+Status driver_status(CUresult result, const char *call) {
+    if (result == CUDA_SUCCESS)
+        return SINTER_OK;
+    const char *text = NULL;
+    driver.cuGetErrorString(result, &text);
+    return FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? SINTER_NO_MEMORY : SINTER_DEVICE, "%s: %s", call,
+                text ? text : "unknown CUDA error");
+}
+
+static Status start_driver(void) {
+#define DRIVER_SYMBOL(name) SYMBOL(driver, name)
+    const Symbol symbols[] = {DRIVER_CALLS(DRIVER_SYMBOL)};
+    TRY_AT(symbols_load("libcuda.so.1", symbols, COUNT_OF(symbols)), "no CUDA driver");
+    return CUDA(cuInit, 0) == SINTER_OK ? SINTER_OK : SINTER_NO_DEVICE;
+}
+
+Status driver_open(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool started;
+    pthread_mutex_lock(&lock);
+    Status status = started ? SINTER_OK : start_driver();
+    started = status == SINTER_OK;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+Status gpu_describe(Gpu *out_gpu) {
+    TRY(driver_open());
+    CUdevice device;
+    if (CUDA(cuDeviceGet, &device, 0) != SINTER_OK)
+        return SINTER_NO_DEVICE;
+    int major, minor;
+    TRY(CUDA(cuDeviceGetName, out_gpu->name, sizeof out_gpu->name, device));
+    TRY(CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+    TRY(CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+    out_gpu->capability = 10 * major + minor;
+    return CUDA(cuDeviceGetAttribute, &out_gpu->shared_bytes,
+                CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device);
+}

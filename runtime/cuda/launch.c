@@ -1,0 +1,119 @@
+/* Turns a program's launches into work on a stream, or into a CUDA graph. */
+#include "runtime/cuda/device.h"
+
+#include <stdalign.h>
+
+/* Puts a launch's script line before the message, if `status` is a failure. */
+static Status at_launch(const Program *program, int index, Status status) {
+    Location location = program->launches.items[index].location;
+    if (status != SINTER_OK && location.file)
+        error_prefix("%s:%d", location.file, location.line);
+    else if (status != SINTER_OK)
+        error_prefix("launch %d of '%s'", index, program->name);
+    return status;
+}
+
+static Status find_function(const CudaModel *cuda, const KernelLaunch *kernel, CUfunction *out_function) {
+    const CUfunction_attribute limit_name = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    CUfunction function;
+    TRY(CUDA(cuModuleGetFunction, &function, cuda->modules[kernel->unit], kernel->function));
+    int limit = 0;
+    if (kernel->shared_bytes)
+        TRY(CUDA(cuFuncGetAttribute, &limit, limit_name, function));
+    if (kernel->shared_bytes > (uint32_t)limit)
+        TRY(CUDA(cuFuncSetAttribute, function, limit_name, (int)kernel->shared_bytes));
+    *out_function = function;
+    return SINTER_OK;
+}
+
+static Status find_handle(const CudaModel *cuda, const Launch *launch, Handle *handle) {
+    if (launch->kind == LAUNCH_KERNEL && !handle->function)
+        TRY_AT(find_function(cuda, &launch->kernel, &handle->function), "kernel %s", launch->kernel.function);
+    if (launch->kind == LAUNCH_PRODUCT && !handle->product)
+        TRY(product_choose(cuda->products, &launch->product, &handle->product));
+    return SINTER_OK;
+}
+
+Status launcher_prepare(Launcher *launcher) {
+    const Plan *plan = launcher->model->plan;
+    const Program *program = launcher->program;
+    CudaModel *cuda = launcher->model->device;
+    Handle *handles =
+        cuda->handles[program == &plan->load ? plan->programs.count : program - plan->programs.items];
+    Status status = SINTER_OK;
+    pthread_mutex_lock(&cuda->lock);
+    for (int i = 0; status == SINTER_OK && i < program->launches.count; i++)
+        status = at_launch(program, i, find_handle(cuda, &program->launches.items[i], &handles[i]));
+    pthread_mutex_unlock(&cuda->lock);
+    launcher->handles = handles;
+    return status;
+}
+
+static Status enqueue_kernel(const Launcher *launcher, CUfunction function, const KernelLaunch *kernel,
+                             bool overlaps) {
+    alignas(16) uint8_t arguments[MAX_ARGUMENT_BYTES];
+    memcpy(arguments, kernel->arguments, kernel->argument_bytes);
+    for (int i = 0; i < kernel->relocations.count; i++) {
+        const Relocation *relocation = &kernel->relocations.items[i];
+        const uint8_t *address = regions_resolve(launcher->regions, launcher->program, relocation->address);
+        memcpy(arguments + relocation->at, &address, sizeof address);
+    }
+    CUlaunchAttribute attributes[2];
+    CUlaunchConfig config = {.gridDimX = kernel->blocks,
+                             .gridDimY = 1,
+                             .gridDimZ = 1,
+                             .blockDimX = kernel->threads,
+                             .blockDimY = 1,
+                             .blockDimZ = 1,
+                             .sharedMemBytes = kernel->shared_bytes,
+                             .hStream = launcher->stream,
+                             .attrs = attributes};
+    if (overlaps)
+        attributes[config.numAttrs++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value.programmaticStreamSerializationAllowed = 1};
+    if (kernel->cluster)
+        attributes[config.numAttrs++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                            .value.clusterDim = {kernel->cluster, 1, 1}};
+    TRY_AT(CUDA(cuLaunchKernelEx, &config, function, (void *[]){arguments}, NULL), "kernel %s",
+           kernel->function);
+    return SINTER_OK;
+}
+
+Status launcher_enqueue(const Launcher *launcher, int index, bool may_overlap) {
+    const Launch *launch = &launcher->program->launches.items[index];
+    Handle handle = launcher->handles[index];
+    if (launch->kind == LAUNCH_PRODUCT)
+        return at_launch(launcher->program, index,
+                         product_enqueue(launcher, handle.product, &launch->product));
+    bool overlaps = may_overlap && launch->kernel.overlaps && index > 0 && launch[-1].kind == LAUNCH_KERNEL;
+    return at_launch(launcher->program, index,
+                     enqueue_kernel(launcher, handle.function, &launch->kernel, overlaps));
+}
+
+Status launcher_capture(const Launcher *launcher, CUgraphExec *out_graph) {
+    TRY(CUDA(cuStreamBeginCapture, launcher->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    Status status = SINTER_OK;
+    for (int i = 0; status == SINTER_OK && i < launcher->program->launches.count; i++)
+        status = launcher_enqueue(launcher, i, true);
+    CUgraph graph = NULL;
+    CUresult ended = driver.cuStreamEndCapture(launcher->stream, &graph);
+    if (status == SINTER_OK)
+        status = driver_status(ended, "cuStreamEndCapture");
+    if (status == SINTER_OK)
+        status = CUDA(cuGraphInstantiateWithFlags, out_graph, graph, 0);
+    if (graph)
+        driver.cuGraphDestroy(graph);
+    return status;
+}
+
+Status fault_collect(const Program *program, int32_t *fault) {
+    int32_t site = *fault;
+    *fault = 0;
+    if (!site)
+        return SINTER_OK;
+    if (site < 0 || site > program->launches.count)
+        return FAIL(SINTER_INTERNAL, "a kernel of '%s' reported a fault at unknown site %d", program->name,
+                    site);
+    return at_launch(program, site - 1, FAIL(SINTER_INVALID, "an index is out of range"));
+}

@@ -1,0 +1,87 @@
+/* Starting calls, and waiting for them in order. */
+#include "runtime/call.h"
+
+/* The arena starts as NaN, but only as far as a program reaches: on the host, the rest takes no memory. */
+static Status fill_new_arena(Context *context, const Program *program) {
+    int64_t filled = context->filled_arena_bytes;
+    if (program->arena_bytes > filled)
+        TRY(context->model->backend->fill(context, context->regions.work + STEP_ROOM + filled, NAN_BYTE,
+                                          program->arena_bytes - filled));
+    context->filled_arena_bytes = larger(filled, program->arena_bytes);
+    return SINTER_OK;
+}
+
+static void add_table_uploads(Context *context, Run *run) {
+    Step *step = &context->step;
+    Pages *pages = &context->pages;
+    for (const SequenceRow *row = step->sequences; row < step->sequences + step->sequence_count; row++)
+        pages_reserve(pages, row->slot, (int64_t)row->position + row->length);
+    step->fault = context->faults[run->index];
+    int64_t step_bytes = (char *)&step->sequences[step->sequence_count] - (char *)step;
+    run->uploads[run->upload_count++] =
+        transfer_of_bytes(context->regions.work, step_offset(run->program), step, step_bytes);
+    int64_t entry_bytes = sizeof *pages->table;
+    run->uploads[run->upload_count++] = transfer_of_bytes(
+        context->page_table, pages->changed_from * entry_bytes, pages->table + pages->changed_from,
+        (pages->changed_to - pages->changed_from) * entry_bytes);
+}
+
+static Run *next_run(Context *context) {
+    return &context->runs[(context->oldest + context->pending) % SINTER_MAX_PENDING];
+}
+
+static Status start_next(void *argument) {
+    Context *context = argument;
+    Run *run = next_run(context);
+    add_table_uploads(context, run);
+    transfers_sort(run->uploads, run->upload_count);
+    transfers_sort(run->downloads, run->download_count);
+    TRY(fill_new_arena(context, run->program));
+    TRY(context->model->backend->start(context, run));
+    context->pages.changed_from = context->pages.changed_to = 0;
+    for (int i = 0; i < context->step.sequence_count; i++)
+        context->positions[context->step.sequences[i].slot] += context->step.sequences[i].length;
+    context->newest = run;
+    context->pending++;
+    return SINTER_OK;
+}
+
+Status sinter_submit(Context *context, const sinter_call *call) {
+    REQUIRE_NOT_NULL(context && call);
+    if (context->pending == SINTER_MAX_PENDING)
+        return FAIL(SINTER_INVALID, "%d calls are pending already; wait for one first", SINTER_MAX_PENDING);
+    TRY(call_prepare(context, call, next_run(context)));
+    return model_enter(context->model, start_next, context);
+}
+
+static Status finish_oldest(void *argument) {
+    Context *context = argument;
+    return context->model->backend->finish(context, &context->runs[context->oldest]);
+}
+
+Status sinter_wait(Context *context) {
+    REQUIRE_NOT_NULL(context);
+    if (!context->pending)
+        return FAIL(SINTER_INVALID, "no call is pending");
+    Status status = model_enter(context->model, finish_oldest, context);
+    context->oldest = (context->oldest + 1) % SINTER_MAX_PENDING;
+    context->pending--;
+    return status;
+}
+
+/* Leaves nothing pending, whatever fails; the latest failure is the one reported. */
+static Status wait_for_all(Context *context) {
+    Status failure = SINTER_OK;
+    while (context->pending) {
+        Status status = sinter_wait(context);
+        failure = status == SINTER_OK ? failure : status;
+    }
+    return failure;
+}
+
+Status sinter_run(Context *context, const sinter_call *call) {
+    REQUIRE_NOT_NULL(context && call);
+    TRY(wait_for_all(context));
+    TRY(sinter_submit(context, call));
+    return sinter_wait(context);
+}
