@@ -7,3 +7,5 @@ sinter_embed(sinter_lua shipped_lua ${CMAKE_CURRENT_SOURCE_DIR} ${shipped})
 target_include_directories(sinter_lua SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
 target_link_libraries(sinter_lua PUBLIC sinter_runtime sinter_ir PkgConfig::JANSSON
                                  PRIVATE ${LUA_ARCHIVE} ${CMAKE_DL_LIBS})
+
+add_subdirectory(command)

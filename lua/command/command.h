@@ -1,6 +1,7 @@
 /* What the subcommands of `sinter` share: options, and the way from the operand to a model on a device. */
 #pragma once
 
+#include "codegen/compile.h"
 #include "runtime/checkpoint.h"
 #include "runtime/plan.h"
 
@@ -12,6 +13,7 @@ typedef struct Subcommand Subcommand;
 typedef struct Command {
     Arena arena;
     const Subcommand *subcommand;
+    poptContext parser;
     int argc;
     const char **argv;
     bool misused;             /* the failure was one of usage */
@@ -25,9 +27,12 @@ typedef struct Command {
     int no_overlap;
 
     /* Set by the functions below. */
+    CompileOptions compiling; /* without a target unless one was given */
     sinter_device device;
+    const char *no_gpu;     /* why the CPU was chosen, if the user did not choose it */
     Checkpoint *checkpoint; /* NULL if there is none */
     Plan *plan;
+    Module *module; /* the plan's IR, if it was compiled here or has been parsed */
     sinter_model *model;
     sinter_context *context;
 } Command;
@@ -54,8 +59,12 @@ Status usage_error(Command *command, const char *format, ...) PRINTF_LIKE(2);
 /* The length of a POPT_ARG_ARGV option's list, which may be NULL. */
 int option_count(const char *const *values);
 
+/* Whether the operand is a plan, rather than something to compile. */
+bool operand_is_plan(const Command *command);
 /* Sets `plan`: opens the operand if it is a plan, or else compiles the script or checkpoint in memory. For a
  * subcommand that runs, first sets `device`, and afterwards `checkpoint`. */
 Status command_open_plan(Command *command);
 /* Sets `model`, after command_open_plan. */
 Status command_load_model(Command *command);
+/* Sets `module`, after command_open_plan. */
+Status command_parse_ir(Command *command);

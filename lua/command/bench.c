@@ -1,0 +1,119 @@
+/* sinter bench: a language model's tokens a second, or the time of one replay of any entry. */
+#include "lua/command/describe.h"
+#include "lua/command/output.h"
+#include "lua/command/trial.h"
+#include "runtime/timing.h"
+
+#include <stdio.h>
+
+enum { DEFAULT_COUNT = 128, DEFAULT_REPEATS = 5, MOST_REPLAYS = 2000, MICROSECONDS_A_REPEAT = 20000 };
+
+typedef struct Bench {
+    Trial trial;
+    int count, prompt_length, repeats;
+    double *samples;
+} Bench;
+
+typedef struct Summary {
+    double median, least, most;
+} Summary;
+
+static Summary summarise(const Bench *bench) {
+    double middle = median(bench->samples, bench->repeats);
+    return (Summary){middle, bench->samples[0], bench->samples[bench->repeats - 1]};
+}
+
+/* Times a prompt and then `generated` tokens, on the wall clock. A first, untimed round makes the graphs. */
+static Status time_tokens(Bench *bench, int prompt_length, int generated, int counted, Summary *out_rate) {
+    Command *command = bench->trial.command;
+    for (int round = -1; round < bench->repeats; round++) {
+        TRY(sinter_sequence_reset(command->context, 0));
+        if (bench->trial.depth)
+            TRY(feed_tokens(command, 0, bench->trial.depth, 0));
+        double began = seconds_now();
+        TRY(feed_tokens(command, 0, prompt_length, generated));
+        bench->samples[larger(round, 0)] = counted / (seconds_now() - began);
+    }
+    *out_rate = summarise(bench);
+    return SINTER_OK;
+}
+
+static void report_rate(const Bench *bench, json_t *results, const char *stage, int tokens, Summary rate) {
+    if (results)
+        json_object_set_new(results, stage,
+                            json_pack("{si sf sf sf}", "tokens", tokens, "tokens_per_second", rate.median,
+                                      "least", rate.least, "most", rate.most));
+    else
+        printf("%-8s %9.1f tokens a second  (%d tokens; median of %d, from %.1f to %.1f)\n", stage,
+               rate.median, tokens, bench->repeats, rate.least, rate.most);
+}
+
+static Status bench_language_model(Bench *bench) {
+    Command *command = bench->trial.command;
+    sinter_context_options options = {.context_length =
+                                          bench->trial.depth + larger(bench->count, bench->prompt_length)};
+    Summary decode = {0}, prefill = {0};
+    TRY(command_load_model(command));
+    TRY(sinter_context_open(command->model, &options, &command->context));
+    if (bench->prompt_length)
+        TRY(time_tokens(bench, bench->prompt_length, 1, bench->prompt_length, &prefill));
+    if (bench->count)
+        TRY(time_tokens(bench, 1, bench->count, bench->count, &decode));
+    const char *device = device_title(&command->arena, command->device);
+    json_t *results = NULL;
+    if (bench->trial.json)
+        results =
+            json_pack("{ss si si}", "device", device, "repeats", bench->repeats, "depth", bench->trial.depth);
+    else
+        printf("%s on the %s\n", command->operand, device);
+    if (bench->count)
+        report_rate(bench, results, "decode", bench->count, decode);
+    if (bench->prompt_length)
+        report_rate(bench, results, "prefill", bench->prompt_length, prefill);
+    return bench->trial.json ? print_json(results) : SINTER_OK;
+}
+
+static Status bench_entry(Bench *bench) {
+    Command *command = bench->trial.command;
+    TRY(trial_prepare(&bench->trial, true));
+    TRY(trial_run(&bench->trial));
+    double once;
+    TRY(context_time_replays(command->context, 1, &once));
+    int replays = (int)fmin(ceil(MICROSECONDS_A_REPEAT / fmax(once, 1)), MOST_REPLAYS);
+    for (int i = 0; i < bench->repeats; i++)
+        TRY(context_time_replays(command->context, replays, &bench->samples[i]));
+    Summary time = summarise(bench);
+    const Program *bucket = context_newest_program(command->context);
+    const char *device = device_title(&command->arena, command->device);
+    if (bench->trial.json)
+        return print_json(json_pack("{ss so si si si sf sf sf}", "device", device, "entry",
+                                    json_of_text(bucket->name), "launches", bucket->launches.count, "repeats",
+                                    bench->repeats, "replays", replays, "microseconds", time.median, "least",
+                                    time.least, "most", time.most));
+    printf("%s on the %s\n%.2f microseconds a replay  (median of %d x %d, from %.2f to %.2f)\n",
+           bucket_title(&command->arena, bucket), device, time.median, bench->repeats, replays, time.least,
+           time.most);
+    return SINTER_OK;
+}
+
+Status bench_command(Command *command) {
+    Bench bench = {.trial.command = command, .count = DEFAULT_COUNT, .repeats = DEFAULT_REPEATS};
+    const struct poptOption options[] = {
+        {"count", 'n', POPT_ARG_INT, &bench.count, 0, "tokens to decode (128)", "N"},
+        {"prompt-length", 0, POPT_ARG_INT, &bench.prompt_length, 0, "time the prefill of N tokens too", "N"},
+        {"repeats", 0, POPT_ARG_INT, &bench.repeats, 0, "measurements to take the median of (5)", "N"},
+        TIMING_OPTIONS(bench.trial),
+        POPT_TABLEEND,
+    };
+    TRY(trial_open(&bench.trial, options));
+    if (bench.repeats < 1 || bench.count < 0 || bench.prompt_length < 0 ||
+        !(bench.count || bench.prompt_length))
+        return usage_error(command, "--repeats, and -n or --prompt-length, must be at least 1");
+    bench.samples = NEW(&command->arena, double, bench.repeats);
+    if (!is_language_model(command->plan) || bench.trial.entry_name)
+        return bench.prompt_length ? usage_error(command, "--prompt-length is for a whole language model")
+                                   : bench_entry(&bench);
+    if (bench.trial.input_files || bench.trial.width)
+        return usage_error(command, "for a language model, --input and --width need an --entry");
+    return bench_language_model(&bench);
+}

@@ -1,0 +1,36 @@
+/* What explain, bench and profile say about buckets and launches. */
+#pragma once
+
+#include "runtime/plan.h"
+
+#include <jansson.h>
+
+/* The dim that an entry's buckets divide: its tokens, or else the one they differ in. NULL if it has no dims.
+ */
+const Dim *width_dim(Buckets buckets);
+bool bucket_has_width(Buckets buckets, const Program *bucket, int64_t width);
+Status check_width(Buckets buckets, int64_t width);
+/* "decode, B = 2..4". */
+const char *bucket_title(Arena *arena, const Program *bucket);
+const char *device_title(Arena *arena, sinter_device device);
+
+/* A launch and the node that it serves. A plan for the CPU has a node alone for each that computes. */
+typedef struct Work {
+    const Launch *launch;
+    const Node *node;
+} Work;
+
+typedef LIST(Work) Works;
+Status bucket_works(Arena *arena, const Plan *plan, const Module *module, const Program *bucket,
+                    Works *out_works);
+
+const char *work_kernel(const Work *work);
+/* "132 x 256 threads, 12.0 KiB shared", or a product's shape. */
+const char *work_grid(Arena *arena, const Work *work);
+/* A line for each script line, after `indent` spaces: "model.lua:12  mul x2, sum". */
+const char *work_ops(Arena *arena, const Work *work, int indent);
+json_t *work_json(Arena *arena, const Work *work);
+
+/* For each text, the index of the first that equals it. */
+int *first_equals(Arena *arena, const char *const *texts, int count);
+const char *location_string(Arena *arena, Location location);

@@ -1,0 +1,135 @@
+/* explain, for reading. A deep model repeats itself, so runs of equal launches are printed once, with a
+ * count, and a launch that was seen before takes one line. */
+#include "lua/command/explain.h"
+#include "lua/command/output.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { NUMBER_WIDTH = 6, NESTING = 2 };
+
+typedef struct Listing {
+    Arena *arena;
+    const Work *works;
+    const char **headings;
+    const int *firsts; /* of each launch, the first that reads the same */
+} Listing;
+
+static const char *heading_of(Arena *arena, const Work *work) {
+    Text heading = {.arena = arena};
+    text_printf(&heading, "%s", work_kernel(work));
+    if (work->launch)
+        text_printf(&heading, "  (%s)", work_grid(arena, work));
+    for (int i = 0; i < work->node->result_count; i++)
+        text_printf(&heading, "%s%s", i ? ", " : "  -> ", type_string(arena, &work->node->results[i].type));
+    return text_string(&heading);
+}
+
+typedef struct Repetition {
+    int period, times;
+} Repetition;
+
+/* The repetition that covers the most launches from `start`. */
+static Repetition find_repetition(const int *firsts, int start, int end) {
+    Repetition best = {1, 1};
+    for (int period = 1; start + 2 * period <= end; period++) {
+        int reach = start + period;
+        while (reach < end && firsts[reach] == firsts[reach - period])
+            reach++;
+        int times = (reach - start) / period;
+        if (times > 1 && times * period > best.times * best.period)
+            best = (Repetition){period, times};
+    }
+    return best;
+}
+
+static void print_launch(const Listing *listing, int index, int indent) {
+    const Work *work = &listing->works[index];
+    printf("%*d  %*s", NUMBER_WIDTH, index, indent, "");
+    if (listing->firsts[index] < index)
+        printf("%s, as %d\n", work_kernel(work), listing->firsts[index]);
+    else
+        printf("%s\n%s", listing->headings[index], work_ops(listing->arena, work, NUMBER_WIDTH + 6 + indent));
+}
+
+static void print_launches(const Listing *listing, int start, int end, int indent) {
+    while (start < end) {
+        Repetition run = find_repetition(listing->firsts, start, end);
+        int next = start + run.period * run.times;
+        if (run.times > 1) {
+            printf("%*s  %*s%d times (launches %d to %d):\n", NUMBER_WIDTH, "", indent, "", run.times, start,
+                   next - 1);
+            print_launches(listing, start, start + run.period, indent + NESTING);
+        } else {
+            print_launch(listing, start, indent);
+        }
+        start = next;
+    }
+}
+
+static void print_bucket(Arena *arena, const BucketReport *bucket) {
+    int count = bucket->works.count;
+    printf("\n%s: %d launch%s, %s of buffers\n", bucket_title(arena, bucket->program), count,
+           plural(count, "es"), size_string(arena, bucket->program->arena_bytes));
+    Listing listing = {arena, bucket->works.items, NEW(arena, const char *, count), NULL};
+    const char **texts = NEW(arena, const char *, count);
+    for (int i = 0; i < count; i++) {
+        listing.headings[i] = heading_of(arena, &listing.works[i]);
+        texts[i] = arena_printf(arena, "%s%s", listing.headings[i], work_ops(arena, &listing.works[i], 0));
+    }
+    listing.firsts = first_equals(arena, texts, count);
+    print_launches(&listing, 0, count, 0);
+    if (bucket->declined.count)
+        puts("  Declined fusions:");
+    for (int i = 0; i < bucket->declined.count; i++) {
+        const Declined *declined = &bucket->declined.items[i];
+        printf("    %s  %s: %s", location_string(arena, declined->remark->location), declined->remark->pass,
+               declined->remark->text);
+        if (declined->count > 1)
+            printf(" (%d times)", declined->count);
+        putchar('\n');
+    }
+}
+
+static void print_ports(Arena *arena, const Port *ports, int count) {
+    for (int i = 0; i < count; i++)
+        printf("%s%s: %s", i ? ", " : "", ports[i].name, type_string(arena, &ports[i].type));
+}
+
+static void print_entries(Arena *arena, const Plan *plan) {
+    puts("\nEntries");
+    for (int i = 0; i < plan->entries.count; i++) {
+        Buckets buckets = plan_buckets(plan, plan->entries.items[i].name);
+        const Program *widest = &buckets.items[buckets.count - 1];
+        printf("  %s(", widest->name);
+        print_ports(arena, widest->inputs.items, widest->inputs.count);
+        printf(")%s", widest->outputs.count ? " -> " : "");
+        print_ports(arena, widest->outputs.items, widest->outputs.count);
+        printf("; %d bucket%s\n", buckets.count, plural(buckets.count, "s"));
+    }
+}
+
+static void print_memory(Arena *arena, const Report *report) {
+    puts("\nMemory");
+    printf("  weights  %10s, and %s more while loading\n", size_string(arena, report->memory.model),
+           size_string(arena, report->memory.loading));
+    printf("  states   %10s a sequence\n", size_string(arena, report->state_bytes));
+    printf("  caches   %10s a token\n", size_string(arena, report->cache_bytes));
+    printf("  context  %10s, buffers included, for %d sequence%s", size_string(arena, report->memory.context),
+           report->context.sequences, plural(report->context.sequences, "s"));
+    if (report->cache_bytes)
+        printf(" of %" PRId64 " tokens", report->context.context_length);
+    putchar('\n');
+}
+
+void report_print(const Report *report) {
+    Arena *arena = &report->command->arena;
+    const Plan *plan = report->command->plan;
+    printf("%s: for %s, %d code unit%s, %d weight%s\n", report->command->operand, plan->target,
+           plan->units.count, plural(plan->units.count, "s"), plan->weights.count,
+           plural(plan->weights.count, "s"));
+    print_entries(arena, plan);
+    print_memory(arena, report);
+    for (int i = 0; i < report->buckets.count; i++)
+        print_bucket(arena, &report->buckets.items[i]);
+}

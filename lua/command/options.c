@@ -1,0 +1,169 @@
+/* Parsing a subcommand's arguments. */
+#include "lua/command/command.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { HELP = 1000 }; /* past every text option's number */
+
+Status usage_error(Command *command, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    const char *message = arena_vprintf(&command->arena, format, args);
+    va_end(args);
+    command->misused = true;
+    return FAIL(SINTER_INVALID, "%s", message);
+}
+
+int option_count(const char *const *values) {
+    int count = 0;
+    while (values && values[count])
+        count++;
+    return count;
+}
+
+/* The options whose text we store ourselves, so that the arena owns it. popt knows each by its number from 1.
+ */
+typedef LIST(struct poptOption) TextOptions;
+
+static struct poptOption include_table(Command *command, const struct poptOption *table, const char *title,
+                                       TextOptions *texts) {
+    LIST(struct poptOption) copy = {0};
+    for (; table->longName; table++) {
+        struct poptOption option = *table;
+        if (option.argInfo == POPT_ARG_STRING || option.argInfo == POPT_ARG_ARGV) {
+            LIST_PUSH(&command->arena, *texts, option);
+            option.argInfo = POPT_ARG_STRING;
+            option.arg = NULL;
+            option.val = texts->count;
+        }
+        LIST_PUSH(&command->arena, copy, option);
+    }
+    LIST_PUSH(&command->arena, copy, (struct poptOption)POPT_TABLEEND);
+    return (struct poptOption){.argInfo = POPT_ARG_INCLUDE_TABLE, .arg = copy.items, .descrip = title};
+}
+
+static void store_text(Command *command, const struct poptOption *option) {
+    char *given = poptGetOptArg(command->parser);
+    const char *text = arena_printf(&command->arena, "%s", given);
+    free(given);
+    if (option->argInfo == POPT_ARG_STRING) {
+        *(const char **)option->arg = text;
+        return;
+    }
+    const char ***list = option->arg;
+    int count = option_count(*list);
+    const char **longer = NEW(&command->arena, const char *, count + 2);
+    for (int i = 0; i < count; i++)
+        longer[i] = (*list)[i];
+    longer[count] = text;
+    *list = longer;
+}
+
+static void open_parser(Command *c, const struct poptOption *own, TextOptions *texts) {
+    const struct poptOption running[] = {
+        {"device", 0, POPT_ARG_STRING, &c->device_name, 0, "where to run (the GPU, if there is one)",
+         "cuda|cpu"},
+        POPT_TABLEEND,
+    };
+    const struct poptOption compiling[] = {
+        {"weights", 'w', POPT_ARG_STRING, &c->weights, 0,
+         "the weights (for a plan, those it was compiled with)", "CHECKPOINT"},
+        {"set", 0, POPT_ARG_ARGV, &c->settings, 0, "give the script an option", "NAME=VALUE"},
+        {"precision", 0, POPT_ARG_STRING, &c->precision, 0, "undo the script's reduced precision", "f32"},
+        {"target", 0, POPT_ARG_STRING, &c->target, 0, "sm_NN, portable or cpu (the card present, or sm_90)",
+         "CARD"},
+        {"kernels", 0, POPT_ARG_STRING, &c->kernels, 0, "generated (fused; the default) or precompiled",
+         "KIND"},
+        {"disable-pass", 0, POPT_ARG_ARGV, &c->disabled_passes, 0, "skip a compiler pass", "NAME"},
+        {"no-overlap", 0, POPT_ARG_NONE, &c->no_overlap, 0, "no programmatic dependent launch", NULL},
+        {"scratch-budget", 0, POPT_ARG_STRING, &c->scratch_budget, 0,
+         "memory for converted operands (512MiB)", "SIZE"},
+        POPT_TABLEEND,
+    };
+    LIST(struct poptOption) tables = {0};
+    LIST_PUSH(&c->arena, tables, include_table(c, own, NULL, texts));
+    if (c->subcommand->runs)
+        LIST_PUSH(&c->arena, tables, include_table(c, running, NULL, texts));
+    LIST_PUSH(&c->arena, tables, include_table(c, compiling, "Weights and compiling:", texts));
+    LIST_PUSH(&c->arena, tables,
+              (struct poptOption){"help", 'h', POPT_ARG_NONE, NULL, HELP, "show this", NULL});
+    LIST_PUSH(&c->arena, tables, (struct poptOption)POPT_TABLEEND);
+    c->argv[0] = arena_printf(&c->arena, "sinter %s", c->subcommand->name);
+    c->parser = poptGetContext(NULL, c->argc, c->argv, tables.items, POPT_CONTEXT_NO_EXEC);
+    poptSetOtherOptionHelp(c->parser, arena_printf(&c->arena, "%s [OPTION...]\n%s.\n", c->subcommand->operand,
+                                                   c->subcommand->summary));
+}
+
+/* "65536", "64M", "1.5GiB"; 0 if it is no size. */
+static int64_t parse_size(const char *text) {
+    static const char *const units[][3] = {
+        {"", "B", "B"}, {"K", "KB", "KiB"}, {"M", "MB", "MiB"}, {"G", "GB", "GiB"}};
+    char *unit;
+    double number = strtod(text, &unit);
+    unit += *unit == ' ';
+    for (int power = 0; power < COUNT_OF(units); power++) {
+        double bytes = ldexp(number, 10 * power);
+        for (int i = 0; i < COUNT_OF(units[power]); i++)
+            if (strcasecmp(unit, units[power][i]) == 0 && bytes >= 1 && bytes < 0x1p62)
+                return (int64_t)bytes;
+    }
+    return 0;
+}
+
+static Status check_choice(Command *command, const char *option, const char *value, const char *first,
+                           const char *second) {
+    if (!value || strcmp(value, first) == 0 || (second && strcmp(value, second) == 0))
+        return SINTER_OK;
+    return usage_error(command, "--%s takes %s%s%s, not '%s'", option, first, second ? " or " : "",
+                       second ? second : "", value);
+}
+
+static Status check_shared(Command *command) {
+    TRY(check_choice(command, "device", command->device_name, "cuda", "cpu"));
+    TRY(check_choice(command, "precision", command->precision, "f32", NULL));
+    TRY(check_choice(command, "kernels", command->kernels, "generated", "precompiled"));
+    for (int i = 0; i < option_count(command->settings); i++)
+        if (command->settings[i][0] == '=' || !strchr(command->settings[i], '='))
+            return usage_error(command, "--set takes NAME=VALUE, not '%s'", command->settings[i]);
+    CompileOptions *options = &command->compiling;
+    *options = (CompileOptions){
+        .passes = {.disabled = command->disabled_passes,
+                   .disabled_count = option_count(command->disabled_passes),
+                   .no_fusion = command->kernels && strcmp(command->kernels, "precompiled") == 0,
+                   .scratch_budget = command->scratch_budget ? parse_size(command->scratch_budget) : 0},
+        .serial_launches = command->no_overlap,
+        .progress = command->progress};
+    if (command->scratch_budget && !options->passes.scratch_budget)
+        return usage_error(command, "--scratch-budget takes a size such as 64MiB, not '%s'",
+                           command->scratch_budget);
+    if (command->target && target_find(command->target, &options->target) != SINTER_OK)
+        return usage_error(command, "%s", sinter_error_message());
+    const Pass *pass;
+    for (int i = 0; i < options->passes.disabled_count; i++)
+        if (pass_find(command->disabled_passes[i], &pass) != SINTER_OK)
+            return usage_error(command, "%s", sinter_error_message());
+    return SINTER_OK;
+}
+
+Status command_parse(Command *command, const struct poptOption *own) {
+    TextOptions texts = {0};
+    open_parser(command, own, &texts);
+    int code;
+    while ((code = poptGetNextOpt(command->parser)) > 0) {
+        if (code == HELP) {
+            poptPrintHelp(command->parser, stdout, 0);
+            exit(0);
+        }
+        store_text(command, &texts.items[code - 1]);
+    }
+    if (code < -1)
+        return usage_error(command, "%s: %s", poptBadOption(command->parser, 0), poptStrerror(code));
+    command->operand = poptGetArg(command->parser);
+    if (!command->operand)
+        return usage_error(command, "%s needs a %s", command->subcommand->name, command->subcommand->operand);
+    if (poptPeekArg(command->parser))
+        return usage_error(command, "unexpected argument '%s'", poptPeekArg(command->parser));
+    return check_shared(command);
+}
