@@ -34,6 +34,15 @@ function(sinter_pytest name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${pytest_environment}")
 endfunction()
 
+set(simulator_folder ${PROJECT_BINARY_DIR}/simulator)
+
+# The same, with the simulator in the place of the CUDA driver.
+function(sinter_simulated_pytest name)
+  sinter_pytest(${name} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS simulated
+                       ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${simulator_folder})
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)

@@ -1,0 +1,7 @@
+import pytest
+from card import Card
+
+
+@pytest.fixture(scope="session")
+def card():
+    return Card()

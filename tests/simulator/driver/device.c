@@ -1,0 +1,92 @@
+/* The card's identity and its one context. */
+#include "tests/simulator/driver/driver.h"
+#include "tests/simulator/machine/machine.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+struct CUctx_st {
+    int references;
+};
+
+static struct CUctx_st primary;
+static _Thread_local int pushes;
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+int card_lock(void) {
+    return pthread_mutex_lock(&lock);
+}
+
+void card_unlock(const int *held) {
+    (void)held;
+    pthread_mutex_unlock(&lock);
+}
+
+bool has_context(void) {
+    return pushes > 0 && primary.references > 0;
+}
+
+CUresult cuInit(unsigned flags) {
+    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult result, const char **out_text) {
+    const char *message = reported_message(result);
+    *out_text = message ? message : result == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : NULL;
+    return *out_text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGet(CUdevice *out_device, int ordinal) {
+    *out_device = 0;
+    return ordinal ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *out_name, int capacity, CUdevice device) {
+    snprintf(out_name, (size_t)capacity, "Sinter PTX simulator");
+    return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *out_value, CUdevice_attribute attribute, CUdevice device) {
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        *out_value = 8;
+    else if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+        *out_value = 0;
+    else if (attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+        *out_value = MAX_SHARED_BYTES;
+    else
+        return report(CUDA_ERROR_NOT_SUPPORTED, "device attribute %d is not simulated", attribute);
+    return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *out_context, CUdevice device) {
+    LOCK_CARD;
+    if (device)
+        return CUDA_ERROR_INVALID_DEVICE;
+    primary.references++;
+    *out_context = &primary;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+    LOCK_CARD;
+    if (device || !primary.references)
+        return report(CUDA_ERROR_INVALID_CONTEXT, "released a context that was not retained");
+    primary.references--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+    if (context != &primary)
+        return report(CUDA_ERROR_INVALID_CONTEXT, "pushed something that is not a context");
+    pushes++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *out_context) {
+    if (!pushes)
+        return report(CUDA_ERROR_INVALID_CONTEXT, "popped a context that was not pushed");
+    pushes--;
+    if (out_context)
+        *out_context = &primary;
+    return CUDA_SUCCESS;
+}

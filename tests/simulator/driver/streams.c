@@ -1,0 +1,141 @@
+/* Streams, graphs and events. Work is done as it is queued, so its errors come from the call that queued it.
+ */
+#include "ir/arena.h"
+#include "tests/simulator/driver/driver.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+typedef struct Recording {
+    Task *task;
+    void *argument;
+} Recording;
+
+/* A graph never changes after its capture, so an executable graph is another reference to it. */
+struct CUgraph_st {
+    Arena arena;
+    LIST(Recording) recordings;
+    int references;
+};
+
+struct CUstream_st {
+    CUgraph capture;
+};
+
+struct CUevent_st {
+    bool timed, recorded;
+    struct timespec time;
+};
+
+CUresult simulator_enqueue(CUstream stream, Task *task, void *argument, size_t bytes) {
+    ENTER_CONTEXT;
+    CUgraph graph = stream ? stream->capture : NULL;
+    if (!graph)
+        return task(argument);
+    LIST_PUSH(&graph->arena, graph->recordings,
+              (Recording){task, arena_copy(&graph->arena, argument, bytes)});
+    return CUDA_SUCCESS;
+}
+
+CUresult refuse_capture(const char *call, CUstream stream) {
+    if (stream && stream->capture)
+        return report(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "%s on a stream that is capturing", call);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *out_stream, unsigned flags) {
+    ENTER_CONTEXT;
+    (void)flags;
+    *out_stream = calloc(1, sizeof **out_stream);
+    return *out_stream ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+    CUresult result = refuse_capture(__func__, stream);
+    if (result == CUDA_SUCCESS)
+        free(stream);
+    return result;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+    return refuse_capture(__func__, stream);
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+    (void)mode;
+    if (!stream || stream->capture)
+        return report(CUDA_ERROR_ILLEGAL_STATE, "this stream cannot begin a capture");
+    stream->capture = calloc(1, sizeof *stream->capture);
+    return stream->capture ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *out_graph) {
+    if (!stream || !stream->capture)
+        return report(CUDA_ERROR_ILLEGAL_STATE, "this stream is not capturing");
+    *out_graph = stream->capture;
+    stream->capture->references = 1;
+    stream->capture = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *out_executable, CUgraph graph, unsigned long long flags) {
+    ENTER_CONTEXT;
+    (void)flags;
+    graph->references++;
+    *out_executable = (CUgraphExec)graph;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    LOCK_CARD;
+    if (!--graph->references) {
+        arena_free(&graph->arena);
+        free(graph);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+    return cuGraphDestroy((CUgraph)executable);
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+    ENTER_CONTEXT;
+    CUgraph graph = (CUgraph)executable;
+    CUresult result = refuse_capture(__func__, stream);
+    for (int i = 0; result == CUDA_SUCCESS && i < graph->recordings.count; i++)
+        result = graph->recordings.items[i].task(graph->recordings.items[i].argument);
+    return result;
+}
+
+CUresult cuEventCreate(CUevent *out_event, unsigned flags) {
+    ENTER_CONTEXT;
+    *out_event = calloc(1, sizeof **out_event);
+    if (!*out_event)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    (*out_event)->timed = !(flags & CU_EVENT_DISABLE_TIMING);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+    free(event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    event->recorded = true;
+    clock_gettime(CLOCK_MONOTONIC, &event->time);
+    return refuse_capture(__func__, stream);
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+    return event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuEventElapsedTime(float *out_milliseconds, CUevent start, CUevent end) {
+    if (!start->timed || !start->recorded || !end->timed || !end->recorded)
+        return report(CUDA_ERROR_INVALID_HANDLE, "an event has no time");
+    *out_milliseconds = (float)(end->time.tv_sec - start->time.tv_sec) * 1e3F +
+                        (float)(end->time.tv_nsec - start->time.tv_nsec) * 1e-6F;
+    return CUDA_SUCCESS;
+}

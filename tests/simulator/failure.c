@@ -1,0 +1,35 @@
+#include "tests/simulator/failure.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char message[1024];
+static _Thread_local CUresult last_result;
+static _Thread_local jmp_buf way_out;
+
+CUresult report(CUresult result, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    fprintf(stderr, "simulator: %s\n", message);
+    last_result = result;
+    return result;
+}
+
+const char *reported_message(CUresult result) {
+    return result != CUDA_SUCCESS && result == last_result ? message : NULL;
+}
+
+CUresult attempt(void (*work)(void *), void *argument) {
+    if (setjmp(way_out))
+        return last_result;
+    work(argument);
+    return CUDA_SUCCESS;
+}
+
+_Noreturn void abandon(CUresult result) {
+    last_result = result;
+    longjmp(way_out, 1);
+}
