@@ -153,6 +153,11 @@ SINTER_API sinter_status sinter_submit(sinter_context *context, const sinter_cal
 /* Waits for the oldest pending call and delivers its outputs. */
 SINTER_API sinter_status sinter_wait(sinter_context *context);
 
+/* For benchmarks: the mean time of `replays` repeats of the newest call, which must have ended. They run on
+ * the buffers as they stand, with no copies, so states move on but positions do not. */
+SINTER_API sinter_status sinter_context_time_replays(sinter_context *context, int replays,
+                                                     double *out_microseconds);
+
 /* Zeroes a slot's states and empties its caches. */
 SINTER_API sinter_status sinter_sequence_reset(sinter_context *context, int slot);
 /* How many tokens a slot has taken since its reset, pending calls included; -1 if there is no such slot. */

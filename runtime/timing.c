@@ -33,7 +33,7 @@ static Status time_newest(void *argument) {
     return backend->time_launches(context, context->newest, timing->out_microseconds);
 }
 
-Status context_time_replays(Context *context, int replays, double *out_microseconds) {
+Status sinter_context_time_replays(Context *context, int replays, double *out_microseconds) {
     return model_enter(context->model, time_newest,
                        &(Timing){context, (int)larger(replays, 1), out_microseconds});
 }

@@ -15,11 +15,8 @@ Status gpu_describe(Gpu *out_gpu);
 /* A monotonic clock. */
 double seconds_now(void);
 
-/* The rest concern the bucket of a context's newest call, which must have ended. They run it again on the
- * buffers as they stand, with no copies, so states move on but positions do not. */
+/* The rest concern the bucket of a context's newest call, which must have ended. */
 
 const Program *context_newest_program(const sinter_context *context);
-/* The mean of `replays` replays in a row. */
-Status context_time_replays(sinter_context *context, int replays, double *out_microseconds);
 /* A time for each launch, run one after another with an event between them. Needs a GPU. */
 Status context_time_launches(sinter_context *context, double *out_microseconds);

@@ -78,10 +78,10 @@ static Status bench_entry(Bench *bench) {
     TRY(trial_prepare(&bench->trial, true));
     TRY(trial_run(&bench->trial));
     double once;
-    TRY(context_time_replays(command->context, 1, &once));
+    TRY(sinter_context_time_replays(command->context, 1, &once));
     int replays = (int)fmin(ceil(MICROSECONDS_A_REPEAT / fmax(once, 1)), MOST_REPLAYS);
     for (int i = 0; i < bench->repeats; i++)
-        TRY(context_time_replays(command->context, replays, &bench->samples[i]));
+        TRY(sinter_context_time_replays(command->context, replays, &bench->samples[i]));
     Summary time = summarise(bench);
     const Program *bucket = context_newest_program(command->context);
     const char *device = device_title(&command->arena, command->device);

@@ -37,7 +37,7 @@ static Status measure(Profile *profile, double *out_microseconds) {
     }
     for (int i = 0; i < count; i++)
         out_microseconds[i] = median(&samples[i * repeats], profile->repeats);
-    return context_time_replays(command->context, profile->repeats, &profile->replay_microseconds);
+    return sinter_context_time_replays(command->context, profile->repeats, &profile->replay_microseconds);
 }
 
 static int costlier_first(const void *left, const void *right) {
