@@ -21,6 +21,13 @@ static const char *const tensor_types[] = {
 };
 // clang-format on
 
+int gguf_type_number(ElementType element) {
+    for (int number = 0; number < COUNT_OF(tensor_types); number++)
+        if (tensor_types[number] && !strcasecmp(tensor_types[number], element_name(element)))
+            return number;
+    return -1;
+}
+
 /* Reads past the end yield nothing and set `cut`, so that callers check once for each record. */
 typedef struct Cursor {
     Span rest;

@@ -36,6 +36,9 @@ Status checkpoint_map(Checkpoint *checkpoint, const char *path, Span *out_bytes)
 /* Checks that the tensor lies within `data`, and lists it. */
 Status checkpoint_add(Checkpoint *checkpoint, const TensorRecord *record, Span data);
 
+/* GGUF's number for a type, or -1 if it has none. */
+int gguf_type_number(ElementType element);
+
 bool is_gguf(Span file);
 bool is_safetensors(Span file);
 /* Each names the file in its messages. */
