@@ -28,10 +28,8 @@ const CheckpointTensor *checkpoint_find(const Checkpoint *checkpoint, const char
 Status checkpoint_require(const Checkpoint *checkpoint, const char *name,
                           const CheckpointTensor **out_tensor);
 
-/* generation_config.json, or an empty object. */
-const json_t *checkpoint_generation_config(const Checkpoint *checkpoint);
-/* Parses a file that lies beside the safetensors weights. The caller owns the object, which is NULL if there
- * is no such file. */
+/* Parses a file, such as generation_config.json, that lies beside the safetensors weights. The caller owns
+ * the object, which is NULL if there is no such file. */
 Status checkpoint_read_json(const Checkpoint *checkpoint, const char *name, json_t **out_object);
 
 /* Bytes that belong to someone else, with no terminator. */

@@ -100,9 +100,8 @@ static Status read_checkpoint(void *argument) {
     Checkpoint *checkpoint = opening->checkpoint;
     checkpoint->path = arena_printf(&checkpoint->arena, "%s", opening->path);
     checkpoint->metadata = json_object();
-    checkpoint->generation_config = json_object();
-    if (!checkpoint->metadata || !checkpoint->generation_config)
-        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+    if (!checkpoint->metadata)
+        return OUT_OF_MEMORY();
     struct stat info;
     if (stat(checkpoint->path, &info) == 0 && S_ISDIR(info.st_mode)) {
         checkpoint->folder = checkpoint->path;
@@ -110,17 +109,16 @@ static Status read_checkpoint(void *argument) {
     } else {
         TRY(read_file(checkpoint));
     }
-    TRY(folder_read_configs(checkpoint));
+    TRY(folder_read_config(checkpoint));
     return sort_tensors(checkpoint);
 }
 
 sinter_status sinter_checkpoint_open(const char *path, sinter_checkpoint **out_checkpoint) {
-    if (!path || !out_checkpoint)
-        return FAIL(SINTER_INVALID, "sinter_checkpoint_open needs a path and a place for the result");
+    REQUIRE_NOT_NULL(path && out_checkpoint);
     *out_checkpoint = NULL;
     Opening opening = {calloc(1, sizeof(Checkpoint)), path};
     if (!opening.checkpoint)
-        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+        return OUT_OF_MEMORY();
     Status status = arena_guard(read_checkpoint, &opening);
     if (status == SINTER_OK)
         *out_checkpoint = opening.checkpoint;
@@ -135,7 +133,6 @@ void sinter_checkpoint_close(sinter_checkpoint *checkpoint) {
     for (int i = 0; i < checkpoint->files.count; i++)
         file_unmap(checkpoint->files.items[i]);
     json_decref(checkpoint->metadata);
-    json_decref(checkpoint->generation_config);
     json_decref(checkpoint->parsing);
     arena_free(&checkpoint->arena);
     free(checkpoint);
@@ -151,10 +148,6 @@ const char *checkpoint_format(const Checkpoint *checkpoint) {
 
 const json_t *checkpoint_metadata(const Checkpoint *checkpoint) {
     return checkpoint->metadata;
-}
-
-const json_t *checkpoint_generation_config(const Checkpoint *checkpoint) {
-    return checkpoint->generation_config;
 }
 
 int checkpoint_tensor_count(const Checkpoint *checkpoint) {

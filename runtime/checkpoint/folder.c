@@ -102,9 +102,8 @@ static Status replace_if_present(const Checkpoint *checkpoint, const char *name,
     return SINTER_OK;
 }
 
-Status folder_read_configs(Checkpoint *checkpoint) {
-    TRY(replace_if_present(checkpoint, "config.json", &checkpoint->metadata));
-    return replace_if_present(checkpoint, "generation_config.json", &checkpoint->generation_config);
+Status folder_read_config(Checkpoint *checkpoint) {
+    return replace_if_present(checkpoint, "config.json", &checkpoint->metadata);
 }
 
 static void add_once(Arena *arena, Names *names, const char *name) {

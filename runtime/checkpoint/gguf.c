@@ -158,7 +158,7 @@ static Status read_key(Checkpoint *checkpoint, Cursor *cursor) {
     if (type == ARRAY && keep_long_array(checkpoint, key, value))
         return SINTER_OK;
     if (json_object_set_new_nocheck(checkpoint->metadata, key, take_json(&value, type)) != 0)
-        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+        return OUT_OF_MEMORY();
     return SINTER_OK;
 }
 

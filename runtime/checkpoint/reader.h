@@ -16,7 +16,7 @@ struct sinter_checkpoint {
     Arena arena;
     const char *path;
     const char *folder; /* of the JSON files; NULL for GGUF */
-    json_t *metadata, *generation_config;
+    json_t *metadata;
     json_t *parsing; /* held here so that a failure cannot leak it */
     LIST(Bytes) files;
     LIST(CheckpointTensor) tensors; /* sorted by name, once open */
@@ -45,7 +45,7 @@ bool is_safetensors(Span file);
 Status gguf_read(Checkpoint *checkpoint, const char *path, Span file);
 Status safetensors_read(Checkpoint *checkpoint, const char *path, Span file);
 Status folder_read_weights(Checkpoint *checkpoint);
-Status folder_read_configs(Checkpoint *checkpoint);
+Status folder_read_config(Checkpoint *checkpoint);
 
 /* Fails, saying what a file that was meant to be a `wanted` seems to be. */
 Status refuse_file(const char *path, Span file, const char *wanted);

@@ -18,13 +18,12 @@ struct sinter_decoder {
 };
 
 sinter_status sinter_decoder_open(const sinter_tokenizer *tokenizer, sinter_decoder **out_decoder) {
-    if (!tokenizer || !out_decoder)
-        return FAIL(SINTER_INVALID, "sinter_decoder_open needs a tokenizer and a place for the result");
+    REQUIRE_NOT_NULL(tokenizer && out_decoder);
     size_t text_room = (tokenizer->longest_spelling + 1) * sizeof replacement;
     sinter_decoder *decoder = *out_decoder =
         calloc(1, sizeof *decoder + text_room + tokenizer->longest_spelling);
     if (!decoder)
-        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+        return OUT_OF_MEMORY();
     decoder->tokenizer = tokenizer;
     decoder->bytes = decoder->text + text_room;
     return SINTER_OK;

@@ -130,7 +130,7 @@ static Status encode_all(void *argument) {
     encoding->match = pcre2_match_data_create(1, NULL);
     encoding->limits = pcre2_match_context_create(NULL);
     if (!encoding->match || !encoding->limits)
-        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+        return OUT_OF_MEMORY();
     pcre2_set_match_limit(encoding->limits,
                           4 * LONGEST_TEXT); /* the default would refuse a long run of spaces */
     return encode_around(encoding, &encoding->tokenizer->raw_tokens, encoding->text, encode_raw);
@@ -142,7 +142,7 @@ static Status hand_over(TokenList ids, sinter_tokens *out_tokens) {
     size_t bytes = (size_t)ids.count * sizeof *ids.items;
     int32_t *copy = malloc(bytes);
     if (!copy)
-        return FAIL(SINTER_NO_MEMORY, "out of host memory");
+        return OUT_OF_MEMORY();
     *out_tokens = (sinter_tokens){memcpy(copy, ids.items, bytes), (size_t)ids.count};
     return SINTER_OK;
 }
@@ -171,8 +171,7 @@ void sinter_tokens_free(sinter_tokens *tokens) {
 
 sinter_status sinter_encode(const sinter_tokenizer *tokenizer, const char *text, size_t length,
                             bool allow_special, sinter_tokens *out_tokens) {
-    if (!tokenizer || !text || !out_tokens)
-        return FAIL(SINTER_INVALID, "sinter_encode needs a tokenizer, text and a place for the result");
+    REQUIRE_NOT_NULL(tokenizer && text && out_tokens);
     *out_tokens = (sinter_tokens){0};
     /* No special token holds a zero byte, so the text serves as its own mask. */
     return encode_text(tokenizer, (Span){text, length}, allow_special ? text : NULL, out_tokens);

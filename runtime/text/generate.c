@@ -201,8 +201,7 @@ static Status run_steps(Loop *loop, sinter_outcome *outcome) {
 
 sinter_status sinter_generate(const sinter_plan *plan, sinter_context *context, const sinter_request *request,
                               sinter_outcome *out_outcome) {
-    if (!plan || !context || !request)
-        return FAIL(SINTER_INVALID, "sinter_generate needs a plan, a context and a request");
+    REQUIRE_NOT_NULL(plan && context && request);
     Loop loop = {.context = context, .request = request, .context_length = sinter_plan_context_length(plan)};
     if (position(&loop) < 0)
         return FAIL(SINTER_INVALID, "the context has no slot %d", request->slot);

@@ -27,11 +27,9 @@ static Status read_tokenizer(void *argument) {
 }
 
 sinter_status sinter_tokenizer_open(const sinter_checkpoint *checkpoint, sinter_tokenizer **out_tokenizer) {
-    if (!checkpoint || !out_tokenizer)
-        return FAIL(SINTER_INVALID, "sinter_tokenizer_open needs a checkpoint and a place for the result");
+    REQUIRE_NOT_NULL(checkpoint && out_tokenizer);
     Opening opening = {.tokenizer = calloc(1, sizeof(Tokenizer)), .checkpoint = checkpoint};
-    Status status = opening.tokenizer ? arena_guard(read_tokenizer, &opening)
-                                      : FAIL(SINTER_NO_MEMORY, "out of host memory");
+    Status status = opening.tokenizer ? arena_guard(read_tokenizer, &opening) : OUT_OF_MEMORY();
     json_decref(opening.file);
     arena_free(&opening.scratch);
     if (status != SINTER_OK)

@@ -16,15 +16,16 @@ static json_t *describe_tensor(Arena *arena, const CheckpointTensor *tensor) {
 static Status describe(const Checkpoint *checkpoint, char **required) {
     for (const CheckpointTensor *tensor; *required; required++)
         TRY(checkpoint_require(checkpoint, *required, &tensor));
+    json_t *generation;
+    TRY(checkpoint_read_json(checkpoint, "generation_config.json", &generation));
     Arena arena = {0};
     json_t *tensors = json_object();
     for (int i = 0; i < checkpoint_tensor_count(checkpoint); i++) {
         const char *name = checkpoint_tensor_at(checkpoint, i)->name;
         json_object_set_new(tensors, name, describe_tensor(&arena, checkpoint_find(checkpoint, name)));
     }
-    json_t *all = json_pack("{ss sO sO so}", "format", checkpoint_format(checkpoint), "metadata",
-                            checkpoint_metadata(checkpoint), "generation",
-                            checkpoint_generation_config(checkpoint), "tensors", tensors);
+    json_t *all = json_pack("{ss sO so? so}", "format", checkpoint_format(checkpoint), "metadata",
+                            checkpoint_metadata(checkpoint), "generation", generation, "tensors", tensors);
     json_dumpf(all, stdout, 0);
     json_decref(all);
     arena_free(&arena);

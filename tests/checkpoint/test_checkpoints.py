@@ -163,7 +163,7 @@ def test_safetensors_file_with_spare_tensors(tmp_path, read):
     assert read(tmp_path / "w.safetensors") == {
         "format": "safetensors",
         "metadata": {},
-        "generation": {},
+        "generation": None,
         "tensors": described(tensors) | {"steps": "I64", "none": "F32 with no elements"},
     }
 
