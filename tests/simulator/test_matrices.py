@@ -59,7 +59,8 @@ def test_mma(card, k, types, encode, a_places, b_places):
     a_count, b_count = a_part[0].nbytes // 4, b_part[0].nbytes // 4
     sums = registers(0, 4)
     body = f"""{loads(0, 4, "at0")} {loads(4, a_count, "at1")} {loads(8, b_count, "at2")}
-    mma.sync.aligned.m16n8k{k}.row.col.{types} {sums}, {registers(4, a_count)}, {registers(8, b_count)}, {sums};
+    mma.sync.aligned.m16n8k{k}.row.col.{types}
+        {sums}, {registers(4, a_count)}, {registers(8, b_count)}, {sums};
     st.global.v4.b32 [at0], {sums};"""
     assert_array_equal(card.run(body, c_part, a_part, b_part), fragment(a @ b + c, C_PLACES))
 
@@ -68,7 +69,8 @@ def test_mma(card, k, types, encode, a_places, b_places):
 def test_ldmatrix_takes_a_row_from_each_lane(card, transposed):
     rows = np.arange(256, dtype=np.uint16).reshape(32, 8)
     body = f""".shared .align 16 .b8 tile[512]; mov.u32 r8, tile; mad.lo.u32 r9, t, 16, r8;
-    {loads(0, 4, "at0")} st.shared.v4.b32 [r9], {registers(0, 4)}; bar.warp.sync -1; mad.lo.s32 r9, t, -16, r8;
+    {loads(0, 4, "at0")} st.shared.v4.b32 [r9], {registers(0, 4)}; bar.warp.sync -1;
+    mad.lo.s32 r9, t, -16, r8;
     ldmatrix.sync.aligned.m8n8.x4{".trans" * transposed}.shared.b16 {registers(0, 4)}, [r9+496];
     st.global.v4.b32 [at0], {registers(0, 4)};"""
     tiles = [tile.T if transposed else tile for tile in rows[::-1].reshape(4, 8, 8)]

@@ -82,8 +82,9 @@ def test_named_barrier_hands_data_from_one_warp_to_another(card):
 
 
 def test_a_warp_may_wait_for_a_later_one(card):
-    body = f"""{SHARED} st.shared.u32 [r9], 0; bar.sync 0; setp.eq.u32 p, t, 63; @p st.volatile.shared.u32 [r8], 9;
-    bar.warp.sync -1; SPIN: nanosleep.u32 20; ld.volatile.shared.u32 r0, [r8]; setp.eq.u32 p, r0, 0; @p bra SPIN;"""
+    body = f"""{SHARED} st.shared.u32 [r9], 0; bar.sync 0;
+    setp.eq.u32 p, t, 63; @p st.volatile.shared.u32 [r8], 9; bar.warp.sync -1;
+    SPIN: nanosleep.u32 20; ld.volatile.shared.u32 r0, [r8]; setp.eq.u32 p, r0, 0; @p bra SPIN;"""
     assert_array_equal(card.each_thread(body, 64), 9)
 
 
@@ -100,5 +101,6 @@ def test_async_copies_land_by_group_and_fill_with_zeros(card):
     body = f"""{SHARED} mad.lo.u32 r9, t, 16, r8; rem.u32 r1, t, 5; shl.b32 r1, r1, 2;
     cp.async.cg.shared.global [r9], [at1], 16, r1; cp.async.commit_group;
     cp.async.ca.shared.global [r9+512], [at1], 4; cp.async.commit_group; cp.async.wait_group 1;
-    ld.shared.v4.b32 {{r0, r1, r2, r3}}, [r9]; st.global.v4.b32 [at0], {{r0, r1, r2, r3}}; cp.async.wait_all;"""
+    ld.shared.v4.b32 {{r0, r1, r2, r3}}, [r9]; st.global.v4.b32 [at0], {{r0, r1, r2, r3}};
+    cp.async.wait_all;"""
     assert_array_equal(card.run(body, data, data), np.where(np.arange(4) < T[:, None] % 5, data, 0))

@@ -59,7 +59,7 @@ static const struct {
     FLOAT_INSTRUCTIONS(ENTRY)};
 
 static void execute_float(Warp *warp, const Instruction *in, Lanes lanes) {
-    Row results;
+    Row results = {0};
     begin_rounding(in);
     for (int part = 0; part < in->type.count; part++) {
         Floats values[3];

@@ -79,10 +79,10 @@ static void set_fixed_rows(Warp *warp) {
 static Row *register_store(size_t rows) {
     static Row *store;
     static size_t capacity;
-    if (rows > capacity) {
+    if (!store || rows > capacity) {
         free(store);
         store = aligned_alloc(sizeof(Row), rows * sizeof(Row));
-        capacity = store ? rows : 0;
+        capacity = rows;
         if (!store)
             abandon(CUDA_ERROR_OUT_OF_MEMORY);
         memset(store, POISON, rows * sizeof(Row));
