@@ -36,11 +36,15 @@ endfunction()
 
 set(simulator_folder ${PROJECT_BINARY_DIR}/simulator)
 
-# The same, with the simulator in the place of the CUDA driver.
+# Gives the named tests the simulator in the place of the CUDA driver.
+function(sinter_simulated)
+  set_tests_properties(${ARGN} PROPERTIES LABELS simulated
+                       ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${simulator_folder})
+endfunction()
+
 function(sinter_simulated_pytest name)
   sinter_pytest(${name} ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS simulated
-                       ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${simulator_folder})
+  sinter_simulated(${name})
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
