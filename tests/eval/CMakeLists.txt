@@ -1,0 +1,2 @@
+sinter_unit_tests(sinter_ir)
+sinter_pytest(dequantise)
