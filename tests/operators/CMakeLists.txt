@@ -1,0 +1,25 @@
+pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.c generator/*.c)
+add_library(operator_support STATIC ${sources})
+target_link_libraries(operator_support PUBLIC sinter_codegen)
+
+add_executable(check_operators main.c)
+target_link_libraries(check_operators PRIVATE operator_support PkgConfig::POPT)
+set_target_properties(check_operators PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+sinter_unit_tests(operator_support)
+
+function(operator_test name label)
+  add_test(NAME ${name} COMMAND check_operators ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${label}
+                       ENVIRONMENT SINTER_CACHE=${PROJECT_BINARY_DIR}/kernel-cache)
+endfunction()
+
+file(GLOB cases CONFIGURE_DEPENDS cases/*.cases)
+operator_test(operators_cpu cpu ${cases})
+operator_test(random_graphs_cpu cpu --count 400)
+foreach(target sm_90 portable)
+  operator_test(operators_${target} gpu --target ${target} ${cases})
+  operator_test(random_graphs_${target} gpu --target ${target} --count 200)
+endforeach()
