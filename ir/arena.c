@@ -29,6 +29,24 @@ Status arena_guard(Status (*work)(void *), void *argument) {
     return status;
 }
 
+typedef struct Loan {
+    Status (*work)(Arena *, void *);
+    void *argument;
+    Arena scratch;
+} Loan;
+
+static Status lend(void *argument) {
+    Loan *loan = argument;
+    return loan->work(&loan->scratch, loan->argument);
+}
+
+Status with_scratch(Status (*work)(Arena *scratch, void *argument), void *argument) {
+    Loan loan = {.work = work, .argument = argument};
+    Status status = arena_guard(lend, &loan);
+    arena_free(&loan.scratch);
+    return status;
+}
+
 static _Noreturn void exhausted(void) {
     if (!innermost_guard)
         abort();

@@ -23,6 +23,8 @@ void arena_free(Arena *arena);
 
 /* Returns what `work` returns, or SINTER_NO_MEMORY if an arena could not grow inside it. */
 Status arena_guard(Status (*work)(void *), void *argument);
+/* An arena_guard that lends `work` an arena, and frees it afterwards. */
+Status with_scratch(Status (*work)(Arena *scratch, void *argument), void *argument);
 
 /* A growing array; zero is an empty one. Pushing may move the items. */
 #define LIST(Type)                                                                                           \

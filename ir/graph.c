@@ -199,6 +199,23 @@ bool node_touches(const Node *node, Op op, const Memory *memory) {
     return false;
 }
 
+static unsigned dim_bit(Extent extent) {
+    return extent.dim ? 1U << extent.dim->index : 0;
+}
+
+unsigned node_dims(const Node *node) {
+    unsigned dims = dim_bit(node->attr.offset) | dim_bit(node->attr.length);
+    for (int i = 0; i < node->result_count; i++)
+        for (int axis = 0; axis < node->results[i].type.rank; axis++)
+            dims |= dim_bit(node->results[i].type.shape[axis]);
+    if (node->attr.body) {
+        FOR_NODES (inner, node->attr.body) {
+            dims |= node_dims(inner);
+        }
+    }
+    return dims;
+}
+
 bool node_is_integer(const Node *node) {
     return op_info(node->op)->domain != DOMAIN_FLOAT && all_integers(node->operands, node->operand_count);
 }

@@ -136,6 +136,8 @@ void graph_number(const Graph *graph);
 bool node_has_effect(const Node *node);
 /* Whether the node, or any in its body, is this op on this memory. */
 bool node_touches(const Node *node, Op op, const Memory *memory);
+/* A bit, by index, for each dim that its results, its attributes or its body mention. */
+unsigned node_dims(const Node *node);
 /* Whether a MAP or REDUCE node uses its integer expression. */
 bool node_is_integer(const Node *node);
 bool attributes_equal(Op op, const Attributes *a, const Attributes *b);

@@ -117,7 +117,6 @@ typedef struct Parse {
     const char *source, *text;
     size_t length;
     Module *module;
-    Arena scratch;
 } Parse;
 
 static void finish_graph(Graph *graph) {
@@ -125,11 +124,10 @@ static void finish_graph(Graph *graph) {
     graph_tidy(graph);
 }
 
-static Status parse_module(void *argument) {
+static Status parse_module(Arena *scratch, void *argument) {
     Parse *parse = argument;
     Module *module = parse->module;
-    Parser parser = {
-        scanner_open(&parse->scratch, parse->text, parse->length), module, {.arena = &parse->scratch}};
+    Parser parser = {scanner_open(scratch, parse->text, parse->length), module, {.arena = scratch}};
     TRY_AT(parse_declarations(&parser, parse->source), "%s:%d", parse->source, parser.scanner.line);
     TRY(module_verify(module));
     if (module->load)
@@ -143,8 +141,7 @@ Status module_parse(const char *source, const char *text, size_t length, Module 
     Parse parse = {.source = source, .text = text, .length = length};
     *out_module = NULL;
     TRY(module_create(&parse.module));
-    Status status = arena_guard(parse_module, &parse);
-    arena_free(&parse.scratch);
+    Status status = with_scratch(parse_module, &parse);
     if (status == SINTER_OK)
         *out_module = parse.module;
     else

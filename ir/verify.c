@@ -4,7 +4,7 @@
 typedef struct Verifier {
     const Module *module;
     const Graph *graph; /* the entry or the load graph, even inside a body */
-    Arena scratch;
+    Arena *scratch;
     Names inputs, outputs;
     Names prepared; /* the load graph's output nodes */
     bool *changed;  /* by Memory.index: written or appended to so far */
@@ -60,7 +60,7 @@ static Status check_prepared(Verifier *verifier, const Node *node) {
     const Node *output = *slot_of(&verifier->prepared, node);
     REQUIRE(output, "the load graph has no output '%s'", node->attr.name);
     REQUIRE(type_equal(&output->operands[0]->type, &node->results[0].type), "the load graph makes '%s' as %s",
-            node->attr.name, type_string(&verifier->scratch, &output->operands[0]->type));
+            node->attr.name, type_string(verifier->scratch, &output->operands[0]->type));
     return SINTER_OK;
 }
 
@@ -97,7 +97,7 @@ static const char *place_of(Verifier *verifier, const Node *node) {
     const Graph *graph = verifier->graph;
     bool located = node && node->location.file;
     Location location = located ? node->location : graph->location;
-    Text text = {.arena = &verifier->scratch};
+    Text text = {.arena = verifier->scratch};
     if (location.file)
         text_printf(&text, "%s:%d: ", location.file, location.line);
     if (graph == verifier->module->load)
@@ -121,13 +121,14 @@ static Status check_nodes(Verifier *verifier, const Graph *graph) {
 
 static Status check_graph(Verifier *verifier, const Graph *graph) {
     verifier->graph = graph;
-    verifier->inputs = verifier->outputs = (Names){.arena = &verifier->scratch};
-    verifier->changed = NEW(&verifier->scratch, bool, verifier->module->memories.count);
+    verifier->inputs = verifier->outputs = (Names){.arena = verifier->scratch};
+    verifier->changed = NEW(verifier->scratch, bool, verifier->module->memories.count);
     return check_nodes(verifier, graph);
 }
 
-static Status verify_graph(void *argument) {
+static Status verify_graph(Arena *scratch, void *argument) {
     Verifier *verifier = argument;
+    verifier->scratch = scratch;
     return check_graph(verifier, verifier->graph);
 }
 
@@ -141,14 +142,15 @@ static Status claim_entry_name(Names *entries, const Graph *entry, const Graph *
     return SINTER_OK;
 }
 
-static Status verify_module(void *argument) {
+static Status verify_module(Arena *scratch, void *argument) {
     Verifier *verifier = argument;
+    verifier->scratch = scratch;
     const Module *module = verifier->module;
     if (module->load) {
         TRY(check_graph(verifier, module->load));
         verifier->prepared = verifier->outputs;
     }
-    Names entries = {.arena = &verifier->scratch};
+    Names entries = {.arena = verifier->scratch};
     for (int i = 0; i < module->entries.count; i++) {
         const Graph *entry = module->entries.items[i], *previous = i ? module->entries.items[i - 1] : NULL;
         TRY(check_graph(verifier, entry));
@@ -157,17 +159,10 @@ static Status verify_module(void *argument) {
     return SINTER_OK;
 }
 
-static Status run_verifier(Status (*work)(void *), const Module *module, const Graph *graph) {
-    Verifier verifier = {.module = module, .graph = graph};
-    Status status = arena_guard(work, &verifier);
-    arena_free(&verifier.scratch);
-    return status;
-}
-
 Status graph_verify(const Graph *graph) {
-    return run_verifier(verify_graph, graph->module, graph);
+    return with_scratch(verify_graph, &(Verifier){.module = graph->module, .graph = graph});
 }
 
 Status module_verify(const Module *module) {
-    return run_verifier(verify_module, module, NULL);
+    return with_scratch(verify_module, &(Verifier){.module = module});
 }
