@@ -1,0 +1,2 @@
+sinter_library(sinter_passes)
+target_link_libraries(sinter_passes PUBLIC sinter_ir)

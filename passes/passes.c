@@ -1,0 +1,81 @@
+#include "passes/passes.h"
+
+// clang-format off
+static const Pass passes[] = {
+    {"simplify", "folds constants, shares common subexpressions and drops what does nothing",
+     .on_graph = simplify},
+    {"prepare-weights", "moves maths on weights alone into the load graph, and packs quantised weights",
+     .required = true, .on_module = prepare_weights},
+    {"split-buckets", "specialises each entry for a few widths",
+     .required = true, .on_module = split_buckets},
+    {"widen-products", "hands wide products to cuBLASLt, in chunks that fit the scratch budget",
+     .on_graph = widen_products},
+    {"place-buffers", "gives every value an address, and reuses memory",
+     .required = true, .on_module = place_buffers},
+};
+// clang-format on
+
+#ifdef NDEBUG
+static const bool always_verify = false;
+#else
+static const bool always_verify = true;
+#endif
+
+const Pass *pass_list(int *out_count) {
+    *out_count = COUNT_OF(passes);
+    return passes;
+}
+
+Status pass_find(const char *name, const Pass **out_pass) {
+    for (int i = 0; i < COUNT_OF(passes); i++) {
+        if (strcmp(passes[i].name, name) == 0) {
+            *out_pass = &passes[i];
+            return SINTER_OK;
+        }
+    }
+    error_set("there is no pass named '%s'; the passes are", name);
+    for (int i = 0; i < COUNT_OF(passes); i++)
+        error_set("%s%s %s", sinter_error_message(), i ? "," : "", passes[i].name);
+    return SINTER_INVALID;
+}
+
+static Status on_each_graph(Status (*work)(Graph *, const PassOptions *), Module *module,
+                            const PassOptions *options) {
+    if (module->load)
+        TRY(work(module->load, options));
+    for (int i = 0; i < module->entries.count; i++)
+        TRY(work(module->entries.items[i], options));
+    return SINTER_OK;
+}
+
+Status pass_run(const Pass *pass, Module *module, const PassOptions *options) {
+    TRY(pass->on_module ? pass->on_module(module, options) : on_each_graph(pass->on_graph, module, options));
+    Status verdict = always_verify || options->observe ? module_verify(module) : SINTER_OK;
+    if (verdict == SINTER_INVALID)
+        return FAIL(SINTER_INTERNAL, "pass %s broke the graph: %s", pass->name, sinter_error_message());
+    TRY(verdict);
+    return options->observe ? options->observe(options->user, pass->name, module) : SINTER_OK;
+}
+
+static Status tidy(Graph *graph, const PassOptions *options) {
+    (void)options;
+    graph_tidy(graph);
+    return SINTER_OK;
+}
+
+Status passes_run_all(Module *module, const PassOptions *options) {
+    bool disabled[COUNT_OF(passes)] = {false};
+    for (int i = 0; i < options->disabled_count; i++) {
+        const Pass *pass;
+        TRY(pass_find(options->disabled[i], &pass));
+        if (pass->required)
+            return FAIL(SINTER_INVALID, "pass %s cannot be switched off: every plan needs it", pass->name);
+        disabled[pass - passes] = true;
+    }
+    TRY(on_each_graph(tidy, module, options));
+    TRY(module_verify(module));
+    for (int i = 0; i < COUNT_OF(passes); i++)
+        if (!disabled[i] && !(passes[i].fuses && options->no_fusion))
+            TRY(pass_run(&passes[i], module, options));
+    return SINTER_OK;
+}

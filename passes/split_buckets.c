@@ -1,0 +1,80 @@
+/* Specialises each entry for a few widths, so that each can have its own fusions and kernels.
+ *
+ *     dim T 1..100                      entry step(T 1..1) tokens=T
+ *     entry step tokens=T       =>      entry step(T 1..8) tokens=T
+ *                                       entry step(T 1..32) tokens=T
+ *                                       entry step tokens=T
+ *
+ * A call takes the first bucket that holds it. Where tokens are shared out among sequences, each width has a
+ * bucket for one sequence, then one for several. */
+#include "passes/passes.h"
+
+static const int64_t widths[] = {1, 8, 32, 128, 512, 2048, INT32_MAX};
+
+static const Dim *width_dim(const Graph *entry) {
+    if (entry->tokens || entry->sequences)
+        return entry->tokens ? entry->tokens : entry->sequences;
+    unsigned used = 0;
+    FOR_NODES (node, entry) {
+        used |= node_dims(node);
+    }
+    for (int i = 0; i < MAX_DIMS; i++)
+        if (used >> i & 1 && extent_varies(extent_of_dim(entry->dims[i])))
+            return entry->dims[i];
+    return NULL;
+}
+
+static void narrow(Module *module, const Dim *dims[MAX_DIMS], const Dim *dim, int64_t max) {
+    if (max >= dim->max)
+        return;
+    Dim *copy = arena_copy(&module->arena, dim, sizeof *dim);
+    copy->max = max;
+    dims[dim->index] = copy;
+}
+
+static void add_bucket(Graph *entry, const Dim *width, int64_t most_wide, int64_t most_sequences) {
+    Module *module = entry->module;
+    const Dim *dims[MAX_DIMS];
+    memcpy(dims, entry->dims, sizeof dims);
+    narrow(module, dims, width, most_wide);
+    if (entry->sequences && entry->sequences != width)
+        narrow(module, dims, entry->sequences, most_sequences);
+    bool is_whole = memcmp(dims, entry->dims, sizeof dims) == 0;
+    LIST_PUSH(&module->arena, module->entries, is_whole ? entry : graph_clone(entry, dims));
+}
+
+static void add_buckets_of_width(Graph *entry, const Dim *width, int64_t most_wide) {
+    const Dim *sequences = entry->sequences == width ? NULL : entry->sequences;
+    if (!sequences || sequences->min == 1)
+        add_bucket(entry, width, most_wide, 1);
+    int64_t most_sequences = sequences ? smaller(sequences->max, most_wide) : 1;
+    if (most_sequences > 1 && most_sequences >= sequences->min)
+        add_bucket(entry, width, most_wide, most_sequences);
+}
+
+static Status add_buckets(Graph *entry) {
+    Module *module = entry->module;
+    const Dim *width = width_dim(entry);
+    if (!width) {
+        LIST_PUSH(&module->arena, module->entries, entry);
+        return SINTER_OK;
+    }
+    if (entry->sequences && entry->sequences->min > width->max)
+        return FAIL(SINTER_INVALID,
+                    "entry '%s' can never run: it always has more sequences (%s) than tokens (%s)",
+                    entry->name, entry->sequences->name, width->name);
+    for (int i = 0; i < COUNT_OF(widths) && (i == 0 || widths[i - 1] < width->max); i++)
+        if (widths[i] >= width->min)
+            add_buckets_of_width(entry, width, smaller(widths[i], width->max));
+    return SINTER_OK;
+}
+
+Status split_buckets(Module *module, const PassOptions *options) {
+    (void)options;
+    Graph **entries = module->entries.items;
+    int count = module->entries.count;
+    memset(&module->entries, 0, sizeof module->entries);
+    for (int i = 0; i < count; i++)
+        TRY(add_buckets(entries[i]));
+    return SINTER_OK;
+}
