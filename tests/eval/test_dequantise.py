@@ -4,7 +4,6 @@ import re
 
 import gguf
 import numpy as np
-import pytest
 
 ROWS, COLUMNS = 48, 1024
 
