@@ -1,0 +1,1 @@
+sinter_unit_tests(sinter_codegen)
