@@ -1,5 +1,7 @@
 sinter_library(sinter_codegen)
-target_link_libraries(sinter_codegen PUBLIC sinter_passes sinter_runtime sinter_ir PRIVATE CUDA::nvrtc)
+# Not CUDA::nvrtc: some versions of CMake make that need the driver, which a machine with no GPU lacks.
+target_link_libraries(sinter_codegen PUBLIC sinter_passes sinter_runtime sinter_ir PRIVATE ${CUDA_nvrtc_LIBRARY})
+target_include_directories(sinter_codegen SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
 # The headers that generated kernels may include.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ../kernels/*.h ../kernels/*.cuh ../ir/*.def)
