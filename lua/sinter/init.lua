@@ -17,17 +17,27 @@ local sinter = trace.functions
 sinter.graph = require("sinter.graph").create
 check.publish(sinter)
 
--- Each method reads a state that it is called on, and is also a function: sinter.exp(x).
-for name, method in pairs(trace.Tensor) do
+---@param name string
+---@param method function
+---@return function # the method on anything that stands for a tensor, such as a state
+local function on_operand(name, method)
+  local info = debug.getinfo(method, "u")
+  return function(x, ...)
+    if not info.isvararg and select("#", ...) >= info.nparams then
+      check.fail("%s takes %d argument(s), not %d", name, info.nparams - 1, select("#", ...))
+    end
+    return method(trace.tensor(x), ...)
+  end
+end
+
+-- Each method is also a function, as in sinter.exp(x).
+local methods = trace.Tensor --[[@as table<string, any>]]
+for name, method in pairs(methods) do
   if type(method) == "function" then
-    trace.Tensor[name] = core.keep_caller(function(x, ...)
-      if not trace.is_tensor(x) then
-        check.fail("call it with a colon: x:%s(...)", name)
-      end
-      return method(trace.tensor(x), ...)
-    end)
-    sinter[name] = sinter[name] or core.keep_caller(function(x, ...)
-      return method(trace.tensor(x), ...)
+    local call = on_operand(name, method)
+    sinter[name] = sinter[name] or core.keep_caller(call)
+    methods[name] = core.keep_caller(function(x, ...)
+      return call(trace.is_tensor(x) and x or check.fail("call it with a colon: x:%s(...)", name), ...)
     end)
   end
 end

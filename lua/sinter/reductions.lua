@@ -58,7 +58,7 @@ end
 ---@param axes integer|integer[]|nil
 ---@return any # a number, or a tensor if it depends on the run
 local function reduced_count(x, axes)
-  local count = 1
+  local count = 1 ---@type integer|sinter.Tensor
   for _, axis in ipairs(axis_list(x, axes)) do
     local size = x:size(axis)
     count = count * (type(size) == "number" and size or trace.tensor(size):float())

@@ -122,7 +122,8 @@ local function factorise(shape)
     if type(size) == "number" then
       number = number * size
     else
-      local common = gcd(select(2, core.extent_parts(size)))
+      local _, scale, offset = core.extent_parts(size)
+      local common = gcd(scale, offset)
       number, extents[#extents + 1] = number * common, shapes.divide(size, common)
     end
   end

@@ -43,6 +43,7 @@ local shapes = require "sinter.shapes"
 ---@operator bnot: sinter.Tensor
 local Tensor = { is_tensor = true }
 
+---@type table<string, any>
 local metatable = { __index = Tensor, __name = "tensor" }
 
 ---@param x sinter.Type

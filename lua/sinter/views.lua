@@ -211,7 +211,7 @@ function Tensor:split(...)
       sizes[#sizes + 1] = math.min(each, whole - offset)
     end
   end
-  local offsets, pieces = { 0 }, shapes.from(sizes)
+  local offsets, pieces = shapes.from(0), shapes.from(sizes)
   for i, size in ipairs(pieces) do
     offsets[i + 1] = offsets[i] + size
   end
