@@ -1,0 +1,142 @@
+"""Tensor methods against PyTorch. Each case is a Lua expression and its Python twin."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+
+LENGTH = 5  # of the dim T in these runs
+torch.manual_seed(0)
+INPUTS = {
+    "x": ("f32", "T, 6", torch.randn(LENGTH, 6)),
+    "a": ("f32", "2, 3, 4", torch.randn(2, 3, 4)),
+    "m": ("f32", "4, 6", torch.randn(4, 6)),
+    "v": ("f32", "6", torch.randn(6)),
+    "h": ("f16", "6", torch.randn(6).half()),
+    "n": ("i32", "2, 3", torch.tensor([[-7, 0, 5], [3, -2, 5]])),
+    "ids": ("i32", "T", torch.tensor([3, 0, 3, 1, 2])),
+    "picks": ("i32", "4, 2", torch.tensor([[5, 0], [1, 2], [4, 3], [0, 5]])),
+}
+
+# Calls that are spelled alike but for the colon.
+SAME = """
+x:exp(); x:abs():log(); x:abs():sqrt(); x:abs():rsqrt(); x:sin(); x:cos(); x:tanh(); x:erf(); x:sigmoid()
+x:floor(); x:ceil(); x:round(); x:sign(); n:sign(); x:neg(); x:square(); x:reciprocal(); x:relu(); n:relu()
+x + v; 2 - x; -x * 3; x / v; 1 / x; n * 2; n * 0.5; n / 2; n // 2; n % 3; x // 0.3; x % 0.3; n + 1.0
+x:maximum(v); x:min(v); x:max(v); x:clamp(-0.5, 0.25); n:clamp(0); x:abs():pow(v); n:pow(2)
+x:lt(v); x:le(0); x:gt(v); n:ge(0); n:eq(5); n:ne(5); x:gt(0) & x:lt(1); x:gt(1) | v:lt(0); ~n:eq(5)
+x:where(x:gt(0), v); x:masked_fill(x:lt(0), 7); n:logical_and(n - 5); n:logical_not(); n:float(); h:float()
+x:sum(); x:sum(0); x:sum(-1); n:sum(1); n:gt(0):sum(); x:mean(); x:mean(0); a:mean(1); x:var(0); a:std(-1)
+x:amax(0); a:amin(1); x:max(); n:min(); x:max(1); a:min(1); x:argmax(); x:argmax(0); a:argmin(-2); n:argmax(1)
+x:cumsum(0); a:cumsum(1); n:cumsum(-1); a:argsort(); x:argsort(0); a:sort(1); x:topk(3); a:topk(2, 1)
+x:softmax(0); x:softmax(-1); a:log_softmax(1); (x * 1000):softmax(1)
+x:reshape(-1); x:reshape(-1, 2, 3); x:view(T, -1, 2); x:reshape(-1, 3); a:reshape(4, -1); x:flatten()
+a:flatten(1); a:flatten(0, 1); x:unsqueeze(0); x:unsqueeze(-1); x:unsqueeze(1):squeeze(1); a:squeeze(0)
+v:reshape(1, 6, 1):squeeze(); v:expand(T, -1); x:t(); a:transpose(0, 2); a:transpose(1, 1); a:movedim(0, -1)
+a:permute(2, 0, -2); x:t():t(); x:narrow(1, 2, 3); x:narrow(-1, -2, 2); x:select(0, -1); a:select(1, 2)
+x:flip(0); a:flip(0, 2); x:split(4, 1); m:split(3); x:chunk(4, -1); a:unbind(1)
+v:tile(2); a:tile(2, 1); v:tile(2, 3); x:tile(2, 2); x:repeat_interleave(2, 0); n:repeat_interleave(3)
+m:tril(); m:triu(1); x:tril(-1); m:gather(1, picks); m:index_select(0, ids); x:index_select(1, ids)
+m:index_add(0, ids, x); m:t():index_add(1, ids, x:t()); m:scatter(1, picks, 9)
+m:scatter_add(1, picks // 3, m:narrow(1, 0, 2)); m:t():scatter(0, picks:t(), m:narrow(1, 1, 2):t())
+x:matmul(m:t()); x:matmul(v); v:matmul(x:t()); v:matmul(v); a:matmul(m); x:t():matmul(x)
+a:matmul(a:transpose(1, 2)); a:unsqueeze(1):matmul(a:transpose(1, 2)); m:t():matmul(a:transpose(1, 2))
+v:narrow(0, 0, 3):matmul(a); x * T; x / T; x:numel() + n; x:size(0) * 0.5 + v; a:dim() + n
+"""
+
+TWINS = {
+    "x ^ 2, 2 ^ x, x * T ^ -0.5": "x ** 2, 2 ** x, x * T ** -0.5",
+    "n + (2 * T + 1) // 2, n + (4 * T) // 2 - T % 2": "n + (2 * T + 1) // 2, n + 2 * T - T % 2",
+    "h * 2": "h.float() * 2",
+    "x:cast 'f16', (x * 3):to 'i32', x:cast('bf16'):float()": "x.half(), (x * 3).int(), x.bfloat16().float()",
+    "sinter.where(x:gt(0), 1, 0.5), sinter.exp(x)": "torch.where(x > 0, 1, 0.5), x.exp()",
+    "x:clamp { max = 0 }": "x.clamp(max=0)",
+    "a:sum({ 0, 2 }, true), a:sum { dim = -1, keepdim = true }": "a.sum((0, 2), True), a.sum(-1, True)",
+    "x:var { axis = 1, correction = 0 }": "x.var(1, correction=0)",
+    "a:argmax { keepdim = true }, a:argmax(1, true)": "a.argmax(keepdim=True), a.argmax(1, True)",
+    "x:argsort { descending = true }": "x.argsort(descending=True)",
+    "a:top_k(2, { axis = 1, largest = false })": "a.topk(2, 1, largest=False)",
+    "x:top_k(3, { sorted = false }):sort():flip(1)": "x.topk(3).values",
+    "x:slice(1, 1), x:slice(1, 1, 3, 2), x:slice { axis = 1, offset = 0, step = 4 }": (
+        "x[:, 1:], x[:, 1::2], x[:, ::4]"
+    ),
+    "sinter.cat({ x, x }):slice(0, 1, T)": "torch.cat([x, x])[1 : T + 1]",
+    "x:unflatten(1, { -1, 2 }), x:reshape(x:size()), x:reshape { T, 6 / 2, 2 }": (
+        "x.unflatten(1, (-1, 2)), x, x.reshape(T, 3, 2)"
+    ),
+    "x:split({ 1, 2, 3 }, -1)": "x.split([1, 2, 3], -1)",
+    "sinter.cat({ m, x }):split { 4, T }": "m, x",
+    "sinter.cat({ x, x * 2, x:gt(0) }, -1), sinter.stack({ v, h }, 1)": (
+        "torch.cat([x, x * 2, x > 0], -1), torch.stack([v, h], 1)"
+    ),
+    "v['repeat'](v, 2, 2)": "v.repeat(2, 2)",
+    "m:get_rows(ids), m:get_rows(2), m:get_rows(picks, 1)": "m[ids], m[2], m.gather(1, picks)",
+    "m:set_rows(ids, x), m:set_rows(1, 0)": "x[[1, 3, 4, 2]], m.index_fill(0, torch.tensor(1), 0)",
+    "m:add_rows(ids, x), m:index_copy(0, ids, x)": "m.index_add(0, ids, x), x[[1, 3, 4, 2]]",
+    "x:linear(m), v:linear(m, m:sum(1))": "F.linear(x, m), F.linear(v, m, m.sum(1))",
+    "x:rms_norm(), x:rms_norm(v, { eps = 0.5 })": "F.rms_norm(x, [6]), F.rms_norm(x, [6], v, 0.5)",
+    "x:layer_norm(), x:layer_norm { weight = v, bias = v, eps = 0.5 }": (
+        "F.layer_norm(x, [6]), F.layer_norm(x, [6], v, v, 0.5)"
+    ),
+    "x:l2_norm(), sinter.tensor({ 1e-3, 0 }):l2_norm()": "F.normalize(x), torch.tensor([0.5**0.5, 0])",
+    "x:silu(), (x * 30):softplus(), x:logsigmoid()": "F.silu(x), F.softplus(x * 30), F.logsigmoid(x)",
+    "x:gelu(), x:gelu { approximate = 'tanh' }": "F.gelu(x), F.gelu(x, approximate='tanh')",
+    "sinter.arange(T), sinter.arange(1, T + 1), sinter.arange(7, 0, -2), sinter.arange(0, 1, 0.25)": (
+        "torch.arange(T), torch.arange(1, T + 1), torch.arange(7, 0, -2), torch.arange(0, 1, 0.25)"
+    ),
+    "sinter.zeros { T, 2 }, sinter.ones({ 2 }, 'i32'), sinter.full({}, -math.huge), sinter.eye(T)": (
+        "torch.zeros(T, 2), torch.ones(2).int(), torch.tensor(-np.inf), torch.eye(T)"
+    ),
+    "sinter.tensor { { 1, 2 }, { 3, 4 } }, sinter.tensor { 1, 2.5 }, sinter.tensor({ 0, 2 }, 'bool'), T": (
+        "torch.tensor([[1, 2], [3, 4]]), torch.tensor([1, 2.5]), torch.tensor([False, True]), torch.tensor(T)"
+    ),
+}
+CASES = {lua: lua.replace(":", ".") for lua in re.split("; |\n", SAME.strip())} | TWINS
+
+
+def check(got, wanted):
+    for ours, theirs in zip(got, wanted, strict=True):
+        theirs = theirs.int() if theirs.dtype == torch.int64 else theirs
+        torch.testing.assert_close(torch.from_numpy(ours), theirs, rtol=1e-4, atol=1e-5)
+
+
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def entry_of(expression, declarations):
+    return f"""g:entry("case", function()
+      {declarations}
+      local outputs = {{}}
+      for i, value in ipairs {{ {expression} }} do outputs["y" .. i] = value end
+      return outputs
+    end)"""
+
+
+@pytest.mark.parametrize("expression", CASES)
+def test_methods_mean_what_they_do_in_pytorch(expression, script, run):
+    values = {name: value for name, (_, _, value) in INPUTS.items()}
+    wanted = as_tuple(eval(CASES[expression], globals() | values | {"T": LENGTH}))
+    declarations = [
+        f'local {name} = g:input("{name}", "{t}", {{ {s} }})' for name, (t, s, _) in INPUTS.items()
+    ]
+    arrays = {name: (x.int() if x.dtype == torch.int64 else x).numpy() for name, x in values.items()}
+    names = [f"y{i + 1}" for i in range(len(wanted))]
+    check(run(script(entry_of(expression, " ".join(declarations))), names, **arrays), wanted)
+
+
+QUANTISED = {
+    "w, w + 1, w:t(), w:flatten(), w:slice(1, 30, 5)": "w, w + 1, w.T, w.flatten(), w[:, 30:35]",
+    "w:reshape(2, 4, 64):get_rows(1), w:get_rows(sinter.arange(8), 1)": "w[4:], w.diagonal()",
+    "w:linear(w), w:matmul(w:t()), w:t():matmul(w)": "w @ w.T, w @ w.T, w.T @ w",
+    "w:sum(0), w:expand(2, 8, 64), sinter.cat { w, w }": "w.sum(0), w.expand(2, 8, 64), torch.cat([w, w])",
+}
+
+
+@pytest.mark.parametrize("expression", QUANTISED)
+def test_a_quantised_weight_acts_as_its_values(expression, script, run, weights):
+    path, values = weights
+    wanted = eval(QUANTISED[expression], globals() | {"w": torch.from_numpy(np.array(values))})
+    names = [f"y{i + 1}" for i in range(len(wanted))]
+    check(run(script(entry_of(expression, 'local w = g:weight "w"')), names, "--weights", path), wanted)

@@ -1,0 +1,179 @@
+"""transformers models to GGUF files and back, in the names and layouts that llama.cpp's converter gives."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import gguf
+import numpy as np
+import torch
+from gguf import GGMLQuantizationType as Kind
+from quantise import quantise
+
+ARCHITECTURES = {
+    "gpt2": gguf.MODEL_ARCH.GPT2,
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "qwen2": gguf.MODEL_ARCH.QWEN2,
+    "qwen3": gguf.MODEL_ARCH.QWEN3,
+    "qwen3_5_text": gguf.MODEL_ARCH.QWEN35,
+}
+COMMON_KEYS = {
+    "block_count": "num_hidden_layers",
+    "context_length": "max_position_embeddings",
+    "embedding_length": "hidden_size",
+    "feed_forward_length": "intermediate_size",
+    "attention.head_count": "num_attention_heads",
+    "attention.head_count_kv": "num_key_value_heads",
+    "attention.key_length": "head_dim",
+    "attention.layer_norm_rms_epsilon": "rms_norm_eps",
+    "attention.layer_norm_epsilon": "layer_norm_epsilon",
+    "ssm.conv_kernel": "linear_conv_kernel_dim",
+    "ssm.state_size": "linear_key_head_dim",
+    "ssm.group_count": "linear_num_key_heads",
+    "ssm.time_step_rank": "linear_num_value_heads",
+}
+
+
+@dataclass
+class Layout:
+    """How a GGUF file holds one of transformers' parameters."""
+
+    axis: int = 0
+    order: torch.Tensor | None = None  # of that axis: the file's index i is the parameter's order[i]
+    transposed: bool = False
+    offset: float = 0
+    negative_exp: bool = False
+
+    def to_file(self, x):
+        x = x.T if self.transposed else x.flatten(1) if x.ndim == 3 else x
+        x = x if self.order is None else x.index_select(self.axis, self.order)
+        return -x.exp() if self.negative_exp else x + self.offset
+
+    def from_file(self, x):
+        x = (-x).log() if self.negative_exp else x - self.offset
+        x = x if self.order is None else x.index_select(self.axis, self.order.argsort().to(x.device))
+        return x.T if self.transposed else x
+
+
+def qwen35_layout(config, name, shape):
+    if name.endswith("norm.weight"):
+        return Layout(offset=0 if "linear_attn" in name else 1)
+    if "linear_attn" not in name:
+        return Layout()
+    axis, key_heads = int("out_proj" in name), config.linear_num_key_heads
+    sharing = config.linear_num_value_heads // key_heads
+    start = 2 * key_heads * config.linear_key_head_dim if "qkv" in name or "conv1d" in name else 0
+    tiled = torch.arange(start, shape[axis]).reshape(key_heads, sharing, -1).transpose(0, 1).flatten()
+    return Layout(axis, torch.cat([torch.arange(start), tiled]), negative_exp="A_log" in name)
+
+
+def layout_of(config, name, shape):
+    if config.model_type == "qwen3_5_text":
+        return qwen35_layout(config, name, shape)
+    if config.model_type == "llama" and ("q_proj" in name or "k_proj" in name):
+        return Layout(order=torch.arange(shape[0]).reshape(-1, 2, config.head_dim // 2).mT.flatten())
+    return Layout(transposed=config.model_type == "gpt2" and ".c_" in name and len(shape) == 2)
+
+
+def parameters(model):
+    """Each parameter, with its name and layout in a GGUF file. A tied head is not among them."""
+    config = model.config
+    names = gguf.get_tensor_name_map(ARCHITECTURES[config.model_type], config.num_hidden_layers)
+    for name, parameter in model.named_parameters():
+        file_name = names.get_name(name.replace(".dt_bias", ".dt_proj.bias"), (".weight", ".bias"))
+        yield parameter.data, file_name, layout_of(config, name, parameter.shape)
+
+
+def metadata_of(model):
+    config = model.config
+    keys = {key: getattr(config, field) for key, field in COMMON_KEYS.items() if hasattr(config, field)}
+    if "attention.key_length" in keys:
+        keys["attention.value_length"] = config.head_dim
+    if config.model_type == "gpt2":
+        return keys | {"feed_forward_length": 4 * config.hidden_size}
+    keys["rope.freq_base"] = float(config.rope_parameters["rope_theta"])
+    keys["rope.dimension_count"] = 2 * len(model.model.rotary_emb.inv_freq)
+    if config.model_type == "qwen3_5_text":
+        keys["ssm.inner_size"] = config.linear_num_value_heads * config.linear_value_head_dim
+        keys["full_attention_interval"] = config.layer_types.index("full_attention") + 1
+        keys["rope.dimension_sections"] = [*config.rope_parameters["mrope_section"], 0]
+    return keys
+
+
+def add_key(writer, key, value):
+    kind = gguf.GGUFValueType.UINT32 if type(value) is int else gguf.GGUFValueType.get_type(value)
+    writer.add_key_value(key, value, kind)
+
+
+def tokenizer_keys(folder, splitter):
+    """The byte-level BPE tokenizer of a Hugging Face folder, as GGUF keys."""
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    settings = json.loads((folder / "tokenizer_config.json").read_text())
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | special
+    tokens = sorted(ids, key=ids.get)
+    keys = {
+        "tokenizer.ggml.model": "gpt2",
+        "tokenizer.ggml.pre": splitter,
+        "tokenizer.ggml.tokens": tokens,
+        "tokenizer.ggml.token_type": [3 if token in special else 1 for token in tokens],
+        "tokenizer.ggml.merges": [m if type(m) is str else " ".join(m) for m in tokenizer["model"]["merges"]],
+        "tokenizer.ggml.eos_token_id": json.loads((folder / "config.json").read_text())["eos_token_id"],
+    }
+    return keys | (
+        {"tokenizer.chat_template": settings["chat_template"]} if "chat_template" in settings else {}
+    )
+
+
+def save(model, path, kind_of, extra_keys=()):
+    """`kind_of(name)` gives each matrix its type; the rest stay f32."""
+    architecture = gguf.MODEL_ARCH_NAMES[ARCHITECTURES[model.config.model_type]]
+    writer = gguf.GGUFWriter(path, architecture)
+    keys = {f"{architecture}.{key}": value for key, value in metadata_of(model).items()}
+    for key, value in (keys | dict(extra_keys)).items():
+        add_key(writer, key, value)
+    rope = getattr(model.config, "rope_parameters", None)
+    if rope and rope["rope_type"] == "llama3":
+        stretched = model.model.rotary_emb.inv_freq
+        plain = rope["rope_theta"] ** -(torch.arange(len(stretched)) / len(stretched))
+        writer.add_tensor("rope_freqs.weight", (plain / stretched).numpy())
+    for parameter, name, layout in parameters(model):
+        values = layout.to_file(parameter).contiguous().numpy()
+        data, kind = quantise(values, kind_of(name) if parameter.ndim == 2 else Kind.F32)
+        writer.add_tensor(name, data, raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def dequantise(tensor, device, threads):
+    """In pieces that fit the processor's caches, on every core."""
+    kind, shape = tensor.tensor_type, tensor.shape[::-1].tolist()
+    if kind in (Kind.F32, Kind.F16, Kind.BF16):
+        plain = {Kind.F32: torch.float32, Kind.F16: torch.float16, Kind.BF16: torch.bfloat16}[kind]
+        return torch.from_numpy(tensor.data).to(device).view(plain).float().reshape(shape)
+    block_values, block_bytes = gguf.GGML_QUANT_SIZES[kind]
+    blocks, step = np.asarray(tensor.data).reshape(-1, block_bytes), (1 << 20) // block_values
+    values = torch.empty(len(blocks), block_values, device=device)
+
+    def decode(start):
+        piece = getattr(gguf.quants, kind.name).dequantize_blocks(blocks[start : start + step])
+        values[start : start + step].copy_(torch.from_numpy(piece))
+
+    list(threads.map(decode, range(0, len(blocks), step)))
+    return values.reshape(shape)
+
+
+def read(path):
+    return gguf.GGUFReader(path, "c")  # a private mapping, since torch refuses read-only memory
+
+
+def load_weights(model, reader):
+    """Gives the model the dequantised weights of a file."""
+    tensors = {tensor.name: tensor for tensor in reader.tensors}
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        for parameter, name, layout in parameters(model):
+            values = dequantise(tensors[name], parameter.device, threads)
+            parameter.copy_(layout.from_file(values).reshape(parameter.shape))

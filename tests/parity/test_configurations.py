@@ -1,0 +1,119 @@
+"""What the shipped scripts make of a checkpoint's configuration: refusals, chat formats and stop tokens."""
+
+import json
+
+import pytest
+from tiny_models import CASES, edit_json, save_folder, save_gguf
+
+CHATML = {role: [f"<|im_start|>{role}\n", "<|im_end|>\n"] for role in ("system", "user", "assistant")}
+UNTHINKING = CHATML | {"assistant": ["<|im_start|>assistant\n<think>\n\n</think>\n\n", "<|im_end|>\n"]}
+LLAMA3 = {role: [f"<|start_header_id|>{role}<|end_header_id|>\n\n", "<|eot_id|>"] for role in CHATML}
+
+
+def refusal(sinter, checkpoint, *options):
+    plan = checkpoint.parent / "refused.plan"
+    message = sinter("compile", checkpoint, "--target", "cpu", *options, "-o", plan, status=1).stderr
+    assert message.count("\n") == 1 and not plan.exists()
+    return message
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "words"),
+    [
+        ("llama3", {"rope_scaling": {"rope_type": "yarn"}}, "rope_scaling.rope_type = 'yarn'"),
+        ("qwen2.5", {"rope_scaling": {"type": "linear"}}, "rope_scaling.type = 'linear'"),
+        ("qwen2.5", {"use_sliding_window": True}, "use_sliding_window = true"),
+        ("qwen3", {"layer_types": ["full_attention", "sliding_attention"]}, "'sliding_attention'"),
+        ("qwen3", {"quantization_config": {"quant_method": "awq"}}, "quant_method = 'awq'"),
+        ("smollm2", {"hidden_act": "gelu"}, "hidden_act = 'gelu'"),
+        ("smollm2", {"tie_word_embeddings": False}, "lm_head.weight"),
+        ("smollm2", {"num_hidden_layers": 3}, "model.layers.2.input_layernorm.weight"),
+        ("smollm2", {"rms_norm_eps": None}, "does not give attention.layer_norm_rms_epsilon or rms_norm_eps"),
+        ("qwen3.5-share3", {"rope_parameters": {"rope_type": "yarn"}}, "rope_type = 'yarn'"),
+        ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx = true"),
+        ("gpt2", {"activation_function": "relu"}, "activation_function = 'relu'"),
+        ("gpt2", {"model_type": "bert"}, "no shipped script has the architecture 'bert'"),
+        ("gpt2", {"model_type": None}, "names no architecture"),
+    ],
+)
+def test_folders_are_refused_by_name(sinter, tmp_path, name, changes, words):
+    folder, _ = save_folder(CASES[name], tmp_path / "model")
+    edit_json(folder / "config.json", **changes)
+    message = refusal(sinter, folder)
+    assert words in message and str(folder) in message
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("rope.scaling.type", "yarn"), ("attention.sliding_window", 128), ("expert_count", 8)],
+)
+def test_gguf_files_are_refused_by_name(sinter, tmp_path, key, value):
+    path, _ = save_gguf(CASES["smollm2"], tmp_path, {"llama." + key: value})
+    assert f"{path} has {key} = {value!r}" in refusal(sinter, path)
+
+
+def test_bounds_must_be_positive(sinter, tmp_path):
+    path, _ = save_gguf(CASES["gpt2"], tmp_path)
+    assert "--set sequences must be at least 1" in refusal(sinter, path, "--set", "sequences=0")
+
+
+@pytest.fixture
+def description(open_model):
+    def describe(checkpoint, *options):
+        with open_model(checkpoint, *options) as context:
+            found = json.loads(context.metadata())
+        assert list(found) == sorted(found)
+        return found
+
+    return describe
+
+
+def test_qwen35_skips_its_prediction_block(tmp_path, description):
+    keys = {
+        "qwen35.block_count": 4,
+        "qwen35.nextn_predict_layers": 1,
+        "qwen35.attention.head_count_kv": [0, 2, 0, 2],
+        "qwen35.attention.recurrent_layers": [True, False, True, False],
+        "qwen35.full_attention_interval": 4,
+        "tokenizer.ggml.eos_token_id": 7,
+    }
+    path, _ = save_gguf(CASES["qwen3.5-share3"], tmp_path, keys)
+    assert description(path) == {
+        "chat": UNTHINKING,
+        "context_length": 2048,
+        "sample_top_k": 256,
+        "stop_strings": ["<|im_end|>", "<|endoftext|>"],
+        "stop_tokens": [7],
+    }
+    assert description(path, "--set", "thinking=true")["chat"]["assistant"][0].endswith("\n<think>\n")
+
+
+@pytest.mark.parametrize(
+    ("template", "chat"),
+    [
+        ("{{ '<|im_start|>' + role }}", CHATML),
+        (r"{{- '<|im_start|>system\nBe brief.<|im_end|>\n' }}", CHATML | {"default_system": "Be brief."}),
+        ("{{ '<|im_start|>system\n' + text + '<|im_end|>' }}{% if enable_thinking %}", UNTHINKING),
+        ("{{ '<|start_header_id|>' + role }}", LLAMA3),
+        ("[INST] {{ text }}", None),
+    ],
+)
+def test_the_chat_format_follows_the_template(tmp_path, description, template, chat):
+    path, _ = save_gguf(CASES["smollm2"], tmp_path, {"tokenizer.chat_template": template})
+    folder, _ = save_folder(CASES["smollm2"], tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(template)
+    for checkpoint in (path, folder, folder / "model.safetensors"):
+        assert description(checkpoint).get("chat") == chat
+
+
+def test_llama3_begins_and_stops_as_its_files_say(tmp_path, description):
+    folder, _ = save_folder(CASES["llama3"], tmp_path / "model")
+    assert "begin" not in description(folder)
+    edit_json(folder / "config.json", eos_token_id=9)
+    edit_json(folder / "generation_config.json", eos_token_id=[11, 9, 10])
+    settings = {"bos_token": "<|begin_of_text|>", "chat_template": "<|start_header_id|>"}
+    edit_json(folder / "tokenizer_config.json", model_max_length=10**30, **settings)
+    found = description(folder)
+    assert (found["begin"], found["stop_tokens"], found["chat"]) == ("<|begin_of_text|>", [9, 10, 11], LLAMA3)
+    path, _ = save_gguf(CASES["llama3"], tmp_path, {"tokenizer.ggml.pre": "llama-bpe"})
+    assert description(path)["begin"] == "<|begin_of_text|>"

@@ -1,0 +1,42 @@
+"""Each shipped script's logits against transformers', from both file formats and in both precisions."""
+
+import numpy as np
+import pytest
+from reference import Transcript, measure
+from tiny_models import CASES, SAVERS, VOCABULARY
+
+
+def exercise(transcript):
+    """Every entry, in wide and narrow runs, and across a cache's page boundary."""
+    random = np.random.default_rng(1)
+
+    def tokens(count):
+        return random.integers(0, VOCABULARY, count)
+
+    transcript.prefill({0: tokens(67)})
+    transcript.decode([0], steps=3)
+    transcript.verify(0, tokens(5))
+    transcript.prefill({0: tokens(1)})
+    transcript.verify(0, tokens(19))
+    transcript.decode([0], steps=2)
+
+    # Two sequences at different positions, in slots that are not their rows.
+    transcript.prefill({2: tokens(2)})
+    transcript.prefill({1: tokens(61), 2: tokens(9)})
+    transcript.decode([2, 1], steps=5)
+    transcript.prefill({2: tokens(3), 1: tokens(2)})
+    transcript.decode([1, 2], steps=1)
+    transcript.decode([0, 1, 2], steps=1)
+
+
+@pytest.mark.parametrize("precision", ["f32", "reduced"])
+@pytest.mark.parametrize("form", SAVERS)
+@pytest.mark.parametrize("name", CASES)
+def test_logits_meet_the_bound(name, form, precision, tmp_path, open_model, record_property):
+    checkpoint, model = SAVERS[form](CASES[name], tmp_path)
+    with open_model(checkpoint, *(["--precision", "f32"] if precision == "f32" else [])) as context:
+        transcript = Transcript(context)
+        exercise(transcript)
+    parity = measure(transcript, model, precision)
+    record_property("parity", f"{name:20}{form:8}{precision:9}{parity}")
+    assert parity.holds, str(parity)

@@ -1,0 +1,62 @@
+"""Published weights give sensible text, from their folders and from GGUF files made of them.
+
+The models are looked for in the folder $SINTER_MODELS, and then by name on the Hugging Face Hub.
+"""
+
+import os
+from pathlib import Path
+
+import gguf_files
+import huggingface_hub
+import pytest
+from gguf import GGMLQuantizationType as Kind
+from reference import transformers
+
+# The repository, GGUF's name for its splitter, a prompt, and words that the reply must have.
+MODELS = {
+    "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm", "What is the capital of France?", "Paris"),
+    "distilgpt2": ("distilbert/distilgpt2", "gpt-2", "Monday, Tuesday, Wednesday,", "Thursday"),
+}
+COUNT = 12
+
+
+def find(repository):
+    local = Path(os.environ.get("SINTER_MODELS", "")) / repository.split("/")[1]
+    if local.is_dir():
+        return local
+    try:
+        return Path(
+            huggingface_hub.snapshot_download(repository, allow_patterns=["*.json", "model.safetensors"])
+        )
+    except OSError as error:
+        pytest.skip(
+            f"{repository} is not in $SINTER_MODELS and cannot be downloaded ({type(error).__name__})"
+        )
+
+
+def continuation(model, tokenizer, prompt):
+    if tokenizer.chat_template:
+        messages = [{"role": "user", "content": prompt}]
+        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+    ids = tokenizer(prompt, return_tensors="pt").input_ids
+    reply = model.generate(ids, max_new_tokens=COUNT, do_sample=False)[0, ids.shape[1] :]
+    return tokenizer.decode(reply, skip_special_tokens=True)
+
+
+@pytest.mark.parametrize("form", ["folder", "gguf"])
+@pytest.mark.parametrize("name", MODELS)
+def test_the_reply_is_transformers_own(name, form, tmp_path, sinter, device, compile_options):
+    repository, splitter, prompt, words = MODELS[name]
+    checkpoint = folder = find(repository)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
+    if form == "gguf":
+        checkpoint = tmp_path / "model.gguf"
+        gguf_files.save(model, checkpoint, lambda _: Kind.Q6_K, gguf_files.tokenizer_keys(folder, splitter))
+        gguf_files.load_weights(model, gguf_files.read(checkpoint))
+    options = ["--device", device, *compile_options, "--precision", "f32", "--set", "tokens=64"]
+    reply = sinter("generate", checkpoint, *options, "--prompt", prompt, "-n", COUNT).stdout
+    assert words in reply
+    assert (
+        reply.strip()
+        == continuation(model, transformers.AutoTokenizer.from_pretrained(folder), prompt).strip()
+    )
