@@ -32,9 +32,14 @@ end
 ---@param name string
 ---@return function|string
 local function search_beside_script(name)
-  local folder = files.folder(script_path or "")
-  local path, problem = package.searchpath(folder .. name:gsub("%.", "/"), "?.lua;?/init.lua", "")
-  return path and compile(assert(files.read(path)), path) or problem or ""
+  local stem = files.folder(script_path or "") .. name:gsub("%.", "/")
+  for _, path in ipairs { stem .. ".lua", stem .. "/init.lua" } do
+    local file <close> = io.open(path)
+    if file then
+      return compile(assert(files.read(path)), path)
+    end
+  end
+  return "there is no file " .. stem .. ".lua"
 end
 
 ---@return function chunk

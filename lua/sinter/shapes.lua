@@ -92,9 +92,9 @@ end
 
 ---@param size sinter.Size
 ---@param divisor integer
----@return sinter.Size? # nil unless it divides evenly in every run
+---@return sinter.Size? # nil unless the divisor is positive and divides it evenly in every run
 function shapes.divide(size, divisor)
-  if divisor == 0 then
+  if divisor < 1 then
     return nil
   elseif type(size) == "number" then
     return size % divisor == 0 and size // divisor or nil
@@ -156,7 +156,7 @@ function shapes.infer(shape, old)
   for i, size in ipairs(shape) do
     if size == -1 then
       local found = missing_size(old, shapes.splice(shape, i - 1, 1))
-      if not found or type(found) == "number" and found < 0 then
+      if not found then
         check.fail("cannot reshape %s to %s", shapes.text(old), shapes.text(shape))
       end
       return shapes.splice(shape, i - 1, 1, { found })

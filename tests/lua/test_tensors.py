@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+MODULES = {"np": np, "torch": torch, "F": torch.nn.functional}
 LENGTH = 5  # of the dim T in these runs
 torch.manual_seed(0)
 INPUTS = {
@@ -117,7 +118,7 @@ def entry_of(expression, declarations):
 @pytest.mark.parametrize("expression", CASES)
 def test_methods_mean_what_they_do_in_pytorch(expression, script, run):
     values = {name: value for name, (_, _, value) in INPUTS.items()}
-    wanted = as_tuple(eval(CASES[expression], globals() | values | {"T": LENGTH}))
+    wanted = as_tuple(eval(CASES[expression], MODULES | values | {"T": LENGTH}))
     declarations = [
         f'local {name} = g:input("{name}", "{t}", {{ {s} }})' for name, (t, s, _) in INPUTS.items()
     ]
@@ -137,6 +138,6 @@ QUANTISED = {
 @pytest.mark.parametrize("expression", QUANTISED)
 def test_a_quantised_weight_acts_as_its_values(expression, script, run, weights):
     path, values = weights
-    wanted = eval(QUANTISED[expression], globals() | {"w": torch.from_numpy(np.array(values))})
+    wanted = eval(QUANTISED[expression], MODULES | {"w": torch.from_numpy(np.array(values))})
     names = [f"y{i + 1}" for i in range(len(wanted))]
     check(run(script(entry_of(expression, 'local w = g:weight "w"')), names, "--weights", path), wanted)

@@ -10,6 +10,7 @@ import os
 import sys
 from pathlib import Path
 
+import gguf
 import gguf_files
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ sys.path.append(str(TESTS))
 from libsinter import open_context  # noqa: E402
 
 
-def config_of(reader: "gguf_files.gguf.GGUFReader") -> "transformers.Qwen3_5TextConfig":
+def config_of(reader: gguf.GGUFReader) -> transformers.Qwen3_5TextConfig:
     prefix = "qwen35."
     keys = {name[len(prefix) :]: f.contents() for name, f in reader.fields.items() if name.startswith(prefix)}
     if not keys:
@@ -47,7 +48,7 @@ def config_of(reader: "gguf_files.gguf.GGUFReader") -> "transformers.Qwen3_5Text
     )
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("plans", type=Path, nargs="+", metavar="plan")
@@ -59,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--prompt", type=int, default=100, help="its number of tokens")
     parser.add_argument("--steps", type=int, default=32, help="of decoding")
     parser.add_argument("--sequences", type=int, default=1, help="each 3 tokens longer than the last")
-    return parser.parse_args()
+    return parser.parse_args(arguments)
 
 
 def run(plan: Path, vocabulary: int, args: argparse.Namespace) -> Transcript:
@@ -73,8 +74,8 @@ def run(plan: Path, vocabulary: int, args: argparse.Namespace) -> Transcript:
     return transcript
 
 
-def main() -> int:
-    args = parse_arguments()
+def main(arguments: list[str]) -> int:
+    args = parse_arguments(arguments)
     torch.backends.cudnn.allow_tf32 = False
     reader = gguf_files.read(args.checkpoint)
     config = config_of(reader)
@@ -90,4 +91,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

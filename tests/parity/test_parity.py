@@ -1,9 +1,10 @@
 """Each shipped script's logits against transformers', from both file formats and in both precisions."""
 
+import check_checkpoint
 import numpy as np
 import pytest
 from reference import Transcript, measure
-from tiny_models import CASES, SAVERS, VOCABULARY
+from tiny_models import CASES, SAVERS, VOCABULARY, save_gguf
 
 
 def exercise(transcript):
@@ -40,3 +41,15 @@ def test_logits_meet_the_bound(name, form, precision, tmp_path, open_model, reco
     parity = measure(transcript, model, precision)
     record_property("parity", f"{name:20}{form:8}{precision:9}{parity}")
     assert parity.holds, str(parity)
+
+
+def test_check_checkpoint_tells_a_right_plan_from_a_wrong_one(
+    tmp_path, sinter, build, device, compile_options
+):
+    options = [*compile_options, "--precision=f32", "--set=tokens=16", "--set=sequences=2", "-o"]
+    for plan, keys in [("wrong", {"qwen35.rope.freq_base": 100.0}), ("right", {})]:
+        checkpoint, _ = save_gguf(CASES["qwen3.5-share2"], tmp_path, keys)
+        sinter("compile", checkpoint, *options, tmp_path / plan)
+    common = [f"--build={build}", f"--device={device}", "--precision=f32", "--prompt=9", "--sequences=2"]
+    assert check_checkpoint.main([*common, str(checkpoint), str(tmp_path / "right")]) == 0
+    assert check_checkpoint.main([*common, str(checkpoint), str(tmp_path / "wrong")]) == 1

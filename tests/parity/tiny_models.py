@@ -100,7 +100,7 @@ def add_outliers(model):
     """Makes some channels of each layer's normed inputs 100 times larger, and their weights as much smaller,
     so that the other channels matter as before."""
     for parameter, name, layout in gguf_files.parameters(model):
-        kind = name.split(".")[-2:][0]
+        kind = name.removesuffix(".weight").split(".")[-1]
         if kind in ("attn_norm", "post_attention_norm", "output_norm"):
             parameter[OUTLIER_CHANNELS] = (parameter[OUTLIER_CHANNELS] + layout.offset) * 100 - layout.offset
         elif parameter.ndim == 2 and kind not in ("token_embd", "attn_output", "ssm_out", "ffn_down"):
