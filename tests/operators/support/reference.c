@@ -8,6 +8,8 @@ struct Reference {
     void **pools;
     int32_t *positions; /* by slot */
     void **storage;     /* of the running entry's inputs and outputs, by Node.id */
+    void **prepared;    /* likewise, of the load graph's outputs */
+    uint8_t *constants;
 };
 
 static void *poisoned(Arena *arena, int64_t bytes) {
@@ -60,11 +62,16 @@ static void *locate(void *user, const Node *node) {
     for (int i = 0; node->op == OP_WEIGHT && i < r->weights.count; i++)
         if (!strcmp(r->weights.items[i].name, node->attr.name))
             return (void *)r->weights.items[i].data;
+    if (node->op == OP_PREPARED && r->prepared)
+        FOR_NODES (output, r->c->module->load) {
+            if (output->op == OP_OUTPUT && !strcmp(output->attr.name, node->attr.name))
+                return r->prepared[output->id];
+        }
     return r->storage[node->id];
 }
 
-static const TensorType *port_type(const Node *node) {
-    return node->op == OP_INPUT ? &node->attr.type : &node->operands[0]->type;
+static const Value *port_value(const Node *node) {
+    return node->op == OP_INPUT ? node->results : node->operands[0];
 }
 
 /* Between the ports of one kind and their padded storage. */
@@ -75,9 +82,39 @@ static void transfer(const Reference *r, const Graph *entry, Op kind, Ports port
         const sinter_tensor *port = port_find(ports, node->attr.name);
         TensorType dense_type = type_fixed((ElementType)port->type, port->rank, port->shape);
         Tensor dense = tensor_of(&dense_type, NULL, port->data);
-        Tensor padded = tensor_of(port_type(node), &r->step, r->storage[node->id]);
+        Tensor padded = tensor_of(&port_value(node)->type, &r->step, r->storage[node->id]);
         tensor_copy(kind == OP_INPUT ? &padded : &dense, kind == OP_INPUT ? &dense : &padded);
     }
+}
+
+/* Gives the graph its arena, and storage to each port that is not in there. */
+static Evaluation begin_evaluation(Reference *r, Arena *owner, const Graph *graph) {
+    uint8_t *arena = poisoned(owner, graph->arena_bytes);
+    r->storage = NEW(owner, void *, graph->node_count);
+    FOR_NODES (node, graph) {
+        const Value *port = node->op == OP_INPUT || node->op == OP_OUTPUT ? port_value(node) : NULL;
+        if (port)
+            r->storage[node->id] = port->address.region == REGION_ARENA
+                                       ? arena + port->address.offset
+                                       : poisoned(owner, type_bytes(&port->type));
+    }
+    return (Evaluation){.step = &r->step,
+                        .memories = r->pools,
+                        .arena = arena,
+                        .constants = r->constants,
+                        .locate = locate,
+                        .user = r,
+                        .workers = r->workers};
+}
+
+Status reference_load(Reference *r) {
+    const Module *module = r->c->module;
+    if (!module->load)
+        return SINTER_OK;
+    r->constants = poisoned(r->c->arena, module->constants_bytes);
+    Evaluation evaluation = begin_evaluation(r, r->c->arena, module->load);
+    r->prepared = r->storage;
+    return evaluate(module->load, &evaluation);
 }
 
 Status reference_call(Reference *r, const Call *call, Ports inputs, Ports outputs) {
@@ -88,14 +125,8 @@ Status reference_call(Reference *r, const Call *call, Ports inputs, Ports output
     }
     advance_step(r, call);
     Arena scratch = {0};
-    r->storage = NEW(&scratch, void *, call->entry->node_count);
-    FOR_NODES (node, call->entry) {
-        if (node->op == OP_INPUT || node->op == OP_OUTPUT)
-            r->storage[node->id] = poisoned(&scratch, type_bytes(port_type(node)));
-    }
+    Evaluation evaluation = begin_evaluation(r, &scratch, call->entry);
     transfer(r, call->entry, OP_INPUT, inputs);
-    Evaluation evaluation = {
-        .step = &r->step, .memories = r->pools, .locate = locate, .user = r, .workers = r->workers};
     Status status = evaluate(call->entry, &evaluation);
     transfer(r, call->entry, OP_OUTPUT, outputs);
     arena_free(&scratch);
