@@ -1,8 +1,8 @@
 /* Builds the load graph, which does the maths on weights alone once for all entries.
  *
- *     entry:  %w = weight name=w : q4_0[...]          load:   output (pack (weight name=w)) name=w
- *             %b = weight name=b                =>            output (exp (weight name=b)) name=b.1
- *             add (product %x, %w), (exp %b)          entry:  add (product %x, prepared w), (prepared b.1)
+ *     %w = weight name=w : q4_0[...]         load:    output (pack (weight name=w)) name=w
+ *     %b = weight name=b               =>             output (exp (weight name=b)) name=b.exp
+ *     add (product %x, %w), (exp %b)         entry:   add (product %x, (prepared w)), (prepared b.exp)
  *
  * A value is kept only if it is small, or no larger than the weight that it comes from. Otherwise its node
  * stays in the entry, where it can fuse, and its operands are kept instead. */
@@ -165,11 +165,13 @@ static Status output_name(Preparation *p, Value *value, const char *stem, const 
 /* ---- The entries ---- */
 
 static Status fetch_instead(Preparation *p, Graph *entry, Value *value) {
-    const char *stem = facts_of(p, value)->stem;
+    const char *stem = facts_of(p, value)->stem, *op = op_info(value->node->op)->name;
+    if (value->node->op != OP_WEIGHT)
+        stem = stem ? arena_printf(p->scratch, "%s.%s", stem, op) : op;
     Value *kept;
     TRY(value_at_load(p, value, &kept));
     Attributes attr = {.type = kept->type};
-    TRY(output_name(p, kept, stem ? stem : op_info(value->node->op)->name, &attr.name));
+    TRY(output_name(p, kept, stem, &attr.name));
     Node *prepared;
     entry->cursor = value->node;
     TRY(graph_add(entry, OP_PREPARED, NULL, 0, &attr, &prepared));
