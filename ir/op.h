@@ -17,6 +17,8 @@ enum {
     IS_REDUCE = 1 << 7   /* a REDUCE row; also CAN_INLINE */
 };
 
+enum { DELTA_Q, DELTA_K, DELTA_V, DELTA_DECAY, DELTA_BETA, DELTA_STATE, DELTA_SNAPSHOTS }; /* its operands */
+
 typedef struct Graph Graph;
 
 typedef struct Axes {

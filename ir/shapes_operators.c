@@ -107,8 +107,6 @@ Status infer_conv_window(const Inference *in) {
     return check_earlier_inputs(in, earlier, from_end(earlier, 2));
 }
 
-enum { DELTA_Q, DELTA_K, DELTA_V, DELTA_DECAY, DELTA_BETA, DELTA_STATE, DELTA_SNAPSHOTS };
-
 static Status check_delta_tokens(const Inference *in) {
     const TensorType *k = operand_type(in, DELTA_K), *v = operand_type(in, DELTA_V);
     REQUIRE(v->rank >= 3, "v must be [..., tokens, heads, size]");

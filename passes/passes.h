@@ -39,6 +39,16 @@ enum { MATVEC_MAX_TOKENS = 8, MATVEC_MAX_COLUMNS = 20480 };
 /* Whether that family takes this product. */
 bool product_is_narrow(const Node *product);
 
+/* The most tokens of one sequence that the step-by-step delta kernel takes with its prologue and epilogue,
+ * and the widest value head that one of its blocks holds. */
+enum { DELTA_MAX_STEPS = 8, DELTA_MAX_COLUMNS = 128 };
+bool delta_is_narrow(const Node *delta, const Graph *graph);
+
+/* The most queries of one sequence for which attention is split over the context, with a prologue and
+ * epilogue. */
+enum { ATTENTION_MAX_QUERIES = 8 };
+bool attention_is_narrow(const Node *attention, const Graph *graph);
+
 Status simplify(Graph *graph, const PassOptions *options);
 Status prepare_weights(Module *module, const PassOptions *options);
 Status split_buckets(Module *module, const PassOptions *options);

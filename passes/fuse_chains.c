@@ -1,0 +1,83 @@
+/* Gathers the elementwise ops, views, gathers and reductions that remain into as few kernels as it can.
+ *
+ *     y = x + r
+ *     n = y * rsqrt(sum(y * y))   =>   y, n = fused(x, r) { all of it }
+ *     ... y is used again later
+ *
+ * Sweeping from the last node, each one joins the group that needs it or starts its own. One that several
+ * need joins the first of them as a further result, if the rest come later. */
+#include "passes/fusion.h"
+#include "passes/passes.h"
+
+/* For each value, the latest long reduction that reaches it through inline ops, or NULL. */
+static const Node **find_reductions(Fusion *fusion) {
+    const Node **reductions = NEW(fusion->arena, const Node *, fusion->graph->value_count);
+    FOR_NODES (node, fusion->graph) {
+        if (!op_is(node->op, CAN_INLINE) && node->op != OP_APPEND)
+            continue;
+        const Node *latest = is_long_reduction(node) ? node : NULL;
+        for (int i = 0; i < node->operand_count; i++) {
+            const Node *reduction = reductions[node->operands[i]->id];
+            if (reduction && !node->operands[i]->type.cache && (!latest || reduction->id > latest->id))
+                latest = reduction;
+        }
+        reductions[node->results->id] = latest;
+    }
+    return reductions;
+}
+
+/* A group works in the rows of the reduction that it is most likely to take in. */
+static void start_chain(Fusion *fusion, Node *node, const Node *reduction) {
+    Extent columns;
+    int64_t rows = reduction ? type_elements(&reduction->results->type) : 0;
+    rows = type_splits(&node->results->type, rows, &columns) ? rows : 0;
+    Demand demand = {group_start(fusion, node, rows), rows, 0};
+    if (node->op == OP_APPEND)
+        add_demand(fusion, node->operands[0], demand);
+    else
+        demand_operands(fusion, node, demand);
+}
+
+/* Where a user will run: a group does at its anchor. A free node that groups have copied counts where it is.
+ */
+static int place_of(const Fusion *fusion, const Node *user) {
+    const Group *group = fusion->owner[user->id];
+    return group ? group->anchor->id : user->id;
+}
+
+static bool try_further_result(Fusion *fusion, Node *node) {
+    const Value *value = node->results;
+    const Node *first = NULL;
+    for (int i = 0; i < value->use_count; i++)
+        if (!first || place_of(fusion, value->users[i]) < place_of(fusion, first))
+            first = value->users[i];
+    Group *group = first ? fusion->owner[first->id] : NULL;
+    if (!group || !types_align(&value->type, &group->anchor->results->type) ||
+        !group_can_compute(fusion, group, node))
+        return false;
+    if (is_long_reduction(node) && group->rows != type_elements(&value->type))
+        return false;
+    group->result_count++;
+    absorb_into(fusion, group, node);
+    demand_operands(fusion, node, (Demand){group, group->rows, 0});
+    return true;
+}
+
+static void grow(Fusion *fusion) {
+    const Node **reductions = find_reductions(fusion);
+    FOR_NODES_REVERSED (node, fusion->graph) {
+        bool is_free = op_is(node->op, IS_FREE);
+        bool needs_kernel = is_free && node->op != OP_RESHAPE && fusion->needs[node->results->id].escapes;
+        if (!needs_kernel && try_absorb(fusion, node))
+            continue;
+        if (node->op == OP_RESHAPE || !(op_is(node->op, CAN_INLINE) || node->op == OP_APPEND))
+            escape_operands(fusion, node);
+        else if (node->op == OP_APPEND || !try_further_result(fusion, node))
+            start_chain(fusion, node, reductions[node->results->id]);
+    }
+}
+
+Status fuse_chains(Graph *graph, const PassOptions *options) {
+    (void)options;
+    return fuse(graph, "fuse-chains", grow);
+}

@@ -1,0 +1,43 @@
+/* Gives narrow products that share an input one launch. Their weights stay apart, so their types may differ.
+ *
+ *     q = product(x, wq)
+ *     k = product(x, wk)   =>   q, k = fused(x, wq, wk) { both }
+ */
+#include "passes/fusion.h"
+#include "passes/passes.h"
+
+/* More weights in a kernel cost more to compile, and save little. */
+enum { MAX_MERGED = 8 };
+
+static bool is_narrow_product(const Node *node) {
+    return node->op == OP_PRODUCT && product_is_narrow(node);
+}
+
+static void merge_with_siblings(Fusion *fusion, Node *product) {
+    const Value *x = product->operands[0];
+    Group *group = NULL;
+    for (int i = 0; i < x->use_count && (!group || group->members.count < MAX_MERGED); i++) {
+        Node *sibling = x->users[i];
+        if (sibling->id <= product->id || !is_narrow_product(sibling) || sibling->operands[0] != x ||
+            fusion->owner[sibling->id])
+            continue;
+        if (fusion->level[sibling->id] != fusion->level[product->id]) {
+            graph_remark(fusion->graph, fusion->pass, sibling,
+                         "product is not merged: its weight is computed later than its input");
+            continue;
+        }
+        group = group ? group : group_start(fusion, product, 0);
+        group_own(fusion, group, sibling);
+    }
+}
+
+static void grow(Fusion *fusion) {
+    FOR_NODES (node, fusion->graph)
+        if (is_narrow_product(node) && !fusion->owner[node->id])
+            merge_with_siblings(fusion, node);
+}
+
+Status merge_products(Graph *graph, const PassOptions *options) {
+    (void)options;
+    return fuse(graph, "merge-products", grow);
+}
