@@ -1,4 +1,4 @@
-sinter_library(sinter_codegen)
+sinter_library(sinter_codegen emit)
 # Not CUDA::nvrtc: some versions of CMake make that need the driver, which a machine with no GPU lacks.
 target_link_libraries(sinter_codegen PUBLIC sinter_passes sinter_runtime sinter_ir PRIVATE ${CUDA_nvrtc_LIBRARY})
 target_include_directories(sinter_codegen SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

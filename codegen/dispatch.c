@@ -2,6 +2,7 @@
 #include "codegen/families.h"
 #include "codegen/plain.h"
 #include "codegen/program.h"
+#include "passes/passes.h"
 
 /* The placement of buffers already does this op's work. */
 static Status lower_placed(Lowering *lowering) {
@@ -19,6 +20,10 @@ static Status lower_upload(Lowering *lowering) {
         upload.data = (Bytes){arena_copy(lowering->arena, data.data, data.size), data.size};
     launch_upload(lowering, upload);
     return SINTER_OK;
+}
+
+static Status lower_product(Lowering *lowering) {
+    return product_is_narrow(lowering->node) ? lower_matvec(lowering) : lower_wide_product(lowering);
 }
 
 // clang-format off
@@ -47,7 +52,10 @@ static Planner *const planners[OP_COUNT] = {
     [OP_GET_ROWS]    = lower_get_rows,
     [OP_GATHER]      = lower_gather,
     [OP_SET_ROWS]    = lower_set_rows,
-    [OP_PRODUCT]     = lower_wide_product,
+    [OP_PRODUCT]     = lower_product,
+    [OP_ATTENTION]   = lower_attention,
+    [OP_DELTA]       = lower_delta,
+    [OP_FUSED]       = lower_fused,
     [OP_CUMSUM]      = lower_cumsum,
     [OP_ARGSORT]     = lower_argsort,
     [OP_TOP_K]       = lower_top_k,

@@ -47,6 +47,38 @@ DEVICE int32_t combine(Op op, int32_t a, int32_t b) {
     return map_ints(reduce_combiner(op), a, b, 0);
 }
 
+// Whether this block is the last of `count` to get here, which then sees what the others wrote. The whole
+// block calls it, and the ticket ends at zero again.
+DEVICE bool is_last_block(uint32_t *ticket, uint32_t count) {
+    __threadfence();
+    __syncthreads();
+    bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(ticket, count - 1) == count - 1);
+    __threadfence();
+    return is_last;
+}
+
+// The type that moves this many aligned bytes in one access.
+template <int Bytes>
+struct Access {
+    using Word = uint8_t;
+};
+template <>
+struct Access<2> {
+    using Word = uint16_t;
+};
+template <>
+struct Access<4> {
+    using Word = uint32_t;
+};
+template <>
+struct Access<8> {
+    using Word = uint2;
+};
+template <>
+struct Access<16> {
+    using Word = uint4;
+};
+
 // `Size` neighbouring threads that work on one row: a power of two up to a warp, or the whole block.
 template <int Size>
 struct Team {

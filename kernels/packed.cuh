@@ -5,12 +5,21 @@
 #include "ir/quant.h"
 #include "kernels/device.cuh"
 
-// `Count` words, loaded with the widest accesses that fit.
+// Item i of a plane of `Count`-word items. Weights are read once, so they are marked to leave the caches
+// first.
 template <int Count>
-struct alignas(Count >= 4   ? 16
-               : Count == 2 ? 8
-                            : 4) Words {
+struct Words {
     uint32_t items[Count ? Count : 1];
+
+    DEVICE void load(const uint8_t *plane, uint32_t i) {
+        using Word = typename Access<(Count < 4 ? 4 * Count : 16)>::Word;
+        constexpr int PARTS = sizeof items / sizeof(Word);
+        Word parts[PARTS];
+#pragma unroll
+        for (int part = 0; part < PARTS; part++)
+            parts[part] = __ldcs((const Word *)plane + i * PARTS + part);
+        memcpy(items, parts, sizeof items);
+    }
 };
 
 template <ElementType Type>
@@ -28,9 +37,9 @@ struct PackedUnit {
 
     DEVICE void load(const uint8_t *row, const PackedLayout &layout, uint32_t unit) {
         constexpr uint32_t units_per_block = quant_format(Type).block / UNIT;
-        low = ((const Words<LOW_BITS> *)row)[unit];
+        low.load(row, unit);
         if constexpr (HIGH_BITS > 0)
-            high = ((const Words<HIGH_BITS> *)(row + layout.high_at))[unit];
+            high.load(row + layout.high_at, unit);
         if constexpr (GROUP_BYTES > 0)
             groups = small_item<GROUPS * GROUP_BYTES>(row + layout.groups_at, unit);
         factors = small_item<(HAS_MIN ? 4 : 2)>(row + layout.blocks_at, unit / units_per_block);
@@ -42,6 +51,21 @@ struct PackedUnit {
         if constexpr (HIGH_BITS > 0)
             bytes |= plane_quad(high, quad) << LOW_BITS;
         return bytes;
+    }
+
+    // Their levels as signed bytes, before the format's zero point is taken off.
+    DEVICE uint32_t raw_levels(int quad) const {
+        constexpr QuantFormat format = quant_format(Type);
+        uint32_t bytes = codes(quad);
+        if constexpr (!(format.flags & QUANT_TABLE))
+            return bytes;
+        // A byte permute looks up eight entries, so look in both halves of the table and choose by the top
+        // bit.
+        uint32_t nibbles = __byte_perm(bytes | bytes >> 4, 0, 0x4420);
+        uint32_t low_half = __byte_perm((uint32_t)format.levels[0], format.levels[0] >> 32, nibbles & 0x7777);
+        uint32_t high_half =
+            __byte_perm((uint32_t)format.levels[1], format.levels[1] >> 32, nibbles & 0x7777);
+        return __byte_perm(low_half, high_half, 0x3210 | (nibbles & 0x8888) >> 1);
     }
 
     // A weight of one of the unit's groups is scale(group) * level - min(group).
@@ -64,9 +88,7 @@ struct PackedUnit {
   private:
     template <int Bytes>
     static DEVICE uint32_t small_item(const uint8_t *plane, uint32_t i) {
-        return Bytes == 4   ? ((const uint32_t *)plane)[i]
-               : Bytes == 2 ? ((const uint16_t *)plane)[i]
-                            : plane[i];
+        return __ldcs((const typename Access<Bytes>::Word *)plane + i);
     }
 
     template <int Bits>

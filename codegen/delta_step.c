@@ -1,0 +1,140 @@
+/* Plans the kernel of a fused delta rule. */
+#include "codegen/delta.h"
+#include "codegen/fused.h"
+#include "passes/fusion.h"
+#include "passes/passes.h"
+
+#include <inttypes.h>
+
+enum { WARP = 32, FEWEST_THREADS = 64 };
+
+/* Where a wide rule's result goes: to its one sink or, if nothing wants it, to scratch. */
+static Address destination(Emitter *e, const Value *result) {
+    return result->use_count ? address_inside(e, result->users[0])
+                             : lowering_scratch(e->lowering, type_bytes(&result->type));
+}
+
+static Status lower_wide(Emitter *e, const Node *node) {
+    const Value *new_state = &node->results[1];
+    StoredDelta delta = {.node = node,
+                         .out = destination(e, &node->results[0]),
+                         .new_state = destination(e, new_state),
+                         .state_in_slots = node->operands[DELTA_STATE]->node->op == OP_READ,
+                         .new_state_in_slots = new_state->use_count && new_state->users[0]->op == OP_WRITE};
+    for (int i = 0; i < node->operand_count; i++)
+        delta.operands[i] = address_inside(e, node->operands[i]->node);
+    return lower_stored_delta(e->lowering, &delta);
+}
+
+/* Whether some op after the rule reads other elements of a row than its own. */
+static bool epilogue_needs_rows(Emitter *e, const Node *delta) {
+    bool *follows = NEW(e->arena, bool, e->body->value_count);
+    follows[delta->results->id] = true;
+    for (const Node *node = delta->next; node; node = node->next)
+        for (int i = 0; i < node->operand_count && node->result_count; i++) {
+            if (follows[node->operands[i]->id] && !keeps_offsets(node, i))
+                return true;
+            follows[node->results->id] |= follows[node->operands[i]->id];
+        }
+    return false;
+}
+
+/* Narrows each block's columns until there are blocks for the whole card. */
+static int choose_threads(const Target *target, const DeltaShape *shape, int64_t matrices, int width,
+                          bool whole_rows) {
+    int64_t threads = round_up(smaller(shape->value_size, DELTA_MAX_COLUMNS) / width * DELTA_ROW_LANES, WARP);
+    while (!whole_rows && threads % (2L * FEWEST_THREADS) == 0 &&
+           (threads > 256 || 2 * matrices * ceil_div(shape->value_size, threads / DELTA_ROW_LANES * width) <=
+                                 target->multiprocessors))
+        threads /= 2;
+    return (int)threads;
+}
+
+static bool overwrites_snapshots(const Node *delta, Sinks sinks) {
+    const Node *earlier = delta->attr.count ? delta->operands[DELTA_SNAPSHOTS]->node : NULL;
+    return earlier && earlier->op == OP_READ && sinks.count == 1 &&
+           sinks.items[0]->attr.memory == earlier->attr.memory;
+}
+
+static void write_hooks(Emitter *e, const Node *node, const DeltaShape *shape, int width, bool whole_rows) {
+    const Value *out = &node->results[0], *new_state = &node->results[1];
+    hook_row_source(e, "q", node->operands[DELTA_Q], WARP);
+    hook_row_source(e, "k", node->operands[DELTA_K], WARP);
+    hook_row_source(e, "v", node->operands[DELTA_V], WARP);
+    hook_row_source(e, "channel_decay", shape->per_channel ? node->operands[DELTA_DECAY] : NULL, WARP);
+    hook_vector_source(e, "decay", shape->per_channel ? NULL : node->operands[DELTA_DECAY], 1);
+    hook_vector_source(e, "beta", node->operands[DELTA_BETA], 1);
+    hook_vector_source(e, "state", node->operands[DELTA_STATE], width);
+    hook_vector_source(e, "earlier_snapshot", shape->snapshots ? node->operands[DELTA_SNAPSHOTS] : NULL,
+                       width);
+    hook_vector_sinks(e, "new_state", sinks_of(e, new_state), width, &new_state, 1);
+    if (whole_rows)
+        hook_row_sinks(e, "finish", sinks_of(e, out), type_rows(&out->type), WARP, out);
+    else
+        hook_vector_sinks(e, "finish", sinks_of(e, out), width, &out, 1);
+}
+
+static void write_shape(Emitter *e, const DeltaShape *s, Text *out) {
+    text_printf(out, "    constexpr DeltaShape shape = {%d, %d, %d, %d, %d, %d, %d, %d, %d, %.9ef, %s",
+                s->heads, s->key_heads, s->key_size, s->value_size, s->max_tokens, s->tiled, s->per_channel,
+                s->snapshots, s->ragged, s->scale, emit_step_extent(e, s->tokens));
+    const int32_t *lists[] = {s->batch_sizes, s->key_strides};
+    for (int list = 0; list < COUNT_OF(lists); list++)
+        for (int i = 0; i < DELTA_BATCH_AXES; i++)
+            text_printf(out, "%s%d%s", i ? ", " : ", {", lists[list][i],
+                        i + 1 == DELTA_BATCH_AXES ? "}" : "");
+    text_printf(out, "};\n    release_next_kernel();\n");
+}
+
+/* Adds blocks for the updates of convolution windows, if there are any, and returns what the others call once
+ * they have read the old windows. */
+static const char *write_trailing(Emitter *e, Grid *grid, Text *out) {
+    Text shifts = {.arena = e->arena};
+    int64_t most_tiles = 0;
+    FOR_NODES (node, e->body)
+        if (node->op == OP_CONV_WINDOW && node->results->users[0]->result_count == 0) {
+            const char *name = arena_printf(e->arena, "shift%d", node->id);
+            int64_t tiles = hook_tile_sinks(e, name, sinks_of(e, node->results));
+            text_printf(&shifts, "        if (tile < %" PRId64 ")\n            hooks.%s(tile);\n", tiles,
+                        name);
+            most_tiles = larger(most_tiles, tiles);
+        }
+    if (!most_tiles)
+        return "[] {}";
+    text_printf(out,
+                "    const TrailingBlocks trailing = {(uint32_t *)%s, %" PRId64 "};\n"
+                "    if (trailing.includes_this_block()) {\n"
+                "        int64_t tile = trailing.await_turn();\n"
+                "%s        return;\n    }\n",
+                emit_pointer(e, lowering_counters(e->lowering, 1)), grid->blocks, text_string(&shifts));
+    grid->blocks += ceil_div(most_tiles, grid->threads);
+    return "[&] { trailing.arrive(); }";
+}
+
+Status generate_delta(Emitter *e) {
+    const Node *node = body_find(e->lowering->node, OP_DELTA);
+    if (!delta_is_narrow(node, e->body))
+        return lower_wide(e, node);
+    DeltaShape shape;
+    int64_t batches;
+    TRY(describe_delta(node, &shape, &batches));
+    int width = shape.value_size % MAX_VECTOR ? 1 : MAX_VECTOR,
+        rows = (int)ceil_div(shape.key_size, DELTA_ROW_LANES);
+    bool whole_rows = epilogue_needs_rows(e, node);
+    Grid grid = {.threads =
+                     choose_threads(e->lowering->target, &shape, batches * shape.heads, width, whole_rows)};
+    grid.blocks =
+        batches * shape.heads * ceil_div(shape.value_size, (int64_t)grid.threads / DELTA_ROW_LANES * width);
+
+    write_hooks(e, node, &shape, width, whole_rows);
+    Text statements = {.arena = e->arena};
+    write_shape(e, &shape, &statements);
+    const char *staged = write_trailing(e, &grid, &statements);
+    text_printf(&statements, "    delta_step<%d, %d, %d, %d>(args.site, shape, hooks, %d, %s);\n",
+                grid.threads, rows, width, whole_rows,
+                overwrites_snapshots(node, sinks_of(e, &node->results[1])), staged);
+    int resident = rows * width <= 64 && grid.threads <= 256 ? 2 : 1;
+    emit_launch(
+        e, (KernelSource){"delta_step_fused", "delta_step.cuh", text_string(&statements), grid, resident, 0});
+    return SINTER_OK;
+}

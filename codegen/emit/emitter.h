@@ -1,0 +1,121 @@
+/* Writes the CUDA source of a fused node. A kernel family supplies the skeleton; everything else in the body
+ * becomes hooks, which are methods of a generated struct. A hook computes the elements that it is asked for
+ * by following operands back to memory, with views as arithmetic on offsets. */
+#pragma once
+
+#include "codegen/emit/index.h"
+#include "codegen/lowering.h"
+
+/* A result of the family's own work, which a hook finds in its array `held`. */
+typedef struct Held {
+    const Value *value;
+    int64_t period; /* the element at offset i is held[first + i % period] */
+    int first;
+} Held;
+
+/* The output, write and append nodes that one hook carries out. */
+typedef LIST(const Node *) Sinks;
+
+typedef struct Emitter {
+    Lowering *lowering;
+    Arena *arena;
+    const Graph *body;
+    LIST(Address) pointers; /* the kernel's arguments */
+    Text hooks;
+    /* Of the hook being written: */
+    Code code;
+    int team; /* threads that share its reductions */
+    LIST(Held) held;
+} Emitter;
+
+/* ---- Hooks. Each returns at once from padding, and waits for earlier kernels only when it must. A source of
+ * no value does nothing. ---- */
+
+/* template <class Sink> void name(int64_t row, Sink sink): a team calls sink(column, const float (&)[N]) over
+ * the row of `value`, with N a power of two. */
+void hook_row_source(Emitter *e, const char *name, const Value *value, int team);
+/* void name(int64_t row, const float *held): a team stores one of `rows` rows of each sink. `held` is that
+ * row of `result`, if there is one. */
+void hook_row_sinks(Emitter *e, const char *name, Sinks sinks, int64_t rows, int team, const Value *result);
+/* void name(int64_t vector, float *values): one thread computes the `width` elements at vector * width. */
+void hook_vector_source(Emitter *e, const char *name, const Value *value, int width);
+/* void name(int64_t vector, const float *held): one thread stores those elements of each sink. `held` has
+ * them for each of the results in turn. */
+void hook_vector_sinks(Emitter *e, const char *name, Sinks sinks, int width, const Value *const *results,
+                       int result_count);
+/* void name(int64_t tile): one thread stores a few elements of each sink, after all its loads. Returns the
+ * number of tiles. */
+int64_t hook_tile_sinks(Emitter *e, const char *name, Sinks sinks);
+
+/* ---- The kernel around them ---- */
+
+/* The body's sinks that depend on `value`. */
+Sinks sinks_of(Emitter *e, const Value *value);
+Sinks all_sinks(Emitter *e);
+/* The address of a param, or of where a sink stores. */
+Address address_inside(const Emitter *e, const Node *node);
+/* An expression for a pointer to the address. */
+const char *emit_pointer(Emitter *e, Address address);
+/* Whether a param is a prepared weight, which no kernel of a run writes. */
+bool param_is_constant(const Emitter *e, const Node *param);
+/* The names that device code has for them. */
+const char *type_constant(Emitter *e, ElementType type);
+const char *op_constant(Emitter *e, Op op);
+/* A StepExtent's initialiser. */
+const char *emit_step_extent(Emitter *e, StepExtent extent);
+
+typedef struct KernelSource {
+    const char *name, *header;
+    const char *statements; /* they see `args` and `hooks` */
+    Grid grid;
+    int blocks_per_multiprocessor; /* that must fit; it caps the registers */
+    int64_t count;                 /* args.count, so that buckets of different bounds can share a source */
+} KernelSource;
+
+void emit_launch(Emitter *e, KernelSource kernel);
+
+/* ---- Inside the emitter ---- */
+
+/* One element, as a float or, for the integer types, an int. */
+Scalar *emit_value(Emitter *e, const Value *value, Index offset);
+Scalar *emit_as_float(Emitter *e, const Value *value, Index offset);
+/* An element of a param or a state. */
+Scalar *emit_load(Emitter *e, const Node *node, Index offset);
+/* Stores `width` neighbouring elements, where `live` holds (always, if it is NULL). */
+void emit_store(Emitter *e, const Node *sink, Index offset, Scalar *const *values, int width, Scope *scope,
+                const char *live);
+
+/* A token's row of the Step's sequences, and its place among that sequence's tokens of this run. */
+typedef struct TokenPlace {
+    Index sequence, local;
+} TokenPlace;
+
+TokenPlace emit_token_place(Emitter *e, Index token);
+/* A field of a SequenceRow. */
+Index emit_sequence_field(Emitter *e, Index sequence, const char *field, int64_t min, int64_t max);
+Index emit_position(Emitter *e, TokenPlace place);
+/* Where a sequence's tokens start on the token axis, and how many they are. */
+Index emit_first_token(Emitter *e, Index sequence);
+Index emit_token_count(Emitter *e, Index sequence);
+
+enum { MAX_VECTOR = 4 };
+
+/* A team's walk along `length` elements, `width` neighbours to a thread at each step. A short walk is
+ * unrolled, so that a row which is reduced and then scaled is loaded once. */
+typedef struct Sweep {
+    Extent length;
+    int team, width;
+    int steps, done; /* 0 steps for a loop */
+    Scope *parent;
+    Scalar *counter;
+    /* Of the current step: */
+    Index first;
+    Scope *scope;
+    const char
+        *live; /* false for a thread past the end, which repeats valid elements; NULL if there is none */
+} Sweep;
+
+Sweep sweep_begin(Emitter *e, Extent length, int team, Scope *parent);
+bool sweep_next(Emitter *e, Sweep *sweep);
+/* "if (live) ", or nothing. */
+const char *only_if(Emitter *e, const char *live);

@@ -1,0 +1,72 @@
+/* The source file around the hooks, and its launch. */
+#include "codegen/emit/emitter.h"
+#include "kernels/fused.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+static const char *constant_named(Emitter *e, const char *prefix, const char *name) {
+    char *constant = arena_printf(e->arena, "%s_%s", prefix, name);
+    for (char *c = constant; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    return constant;
+}
+
+const char *type_constant(Emitter *e, ElementType type) {
+    return constant_named(e, "type", element_name(type));
+}
+
+const char *op_constant(Emitter *e, Op op) {
+    return constant_named(e, "op", op_info(op)->name);
+}
+
+const char *emit_step_extent(Emitter *e, StepExtent extent) {
+    return arena_printf(e->arena, "{%d, %d, %" PRId64 "}", extent.dim, extent.scale, extent.offset);
+}
+
+/* An output of a cache's history has nothing to store. */
+static bool is_sink(const Node *node) {
+    return op_is(node->op, HAS_EFFECT) && !node->operands[0]->type.cache;
+}
+
+Sinks all_sinks(Emitter *e) {
+    Sinks sinks = {0};
+    FOR_NODES (node, e->body)
+        if (is_sink(node))
+            LIST_PUSH(e->arena, sinks, node);
+    return sinks;
+}
+
+Sinks sinks_of(Emitter *e, const Value *value) {
+    Sinks sinks = {0};
+    bool *depends = NEW(e->arena, bool, e->body->value_count);
+    depends[value->id] = true;
+    for (const Node *node = value->node->next; node; node = node->next)
+        for (int i = 0; i < node->operand_count; i++)
+            if (depends[node->operands[i]->id] && is_sink(node))
+                LIST_PUSH(e->arena, sinks, node);
+            else if (depends[node->operands[i]->id] && node->result_count)
+                depends[node->results->id] = true;
+    return sinks;
+}
+
+void emit_launch(Emitter *e, KernelSource kernel) {
+    const char *source =
+        arena_printf(e->arena,
+                     "#include \"kernels/%s\"\n\n"
+                     "using Arguments = FusedArguments<%d>;\n\n"
+                     "struct Hooks {\n"
+                     "    const Arguments &args;\n"
+                     "%s};\n\n"
+                     "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
+                     "%s(const __grid_constant__ Arguments args) {\n"
+                     "    const Hooks hooks{args};\n"
+                     "%s}\n",
+                     kernel.header, e->pointers.count, text_string(&e->hooks), kernel.grid.threads,
+                     kernel.blocks_per_multiprocessor, kernel.name, kernel.statements);
+    FusedHeader *header = launch_generated(e->lowering, source, kernel.name, kernel.grid,
+                                           sizeof *header + (size_t)e->pointers.count * sizeof(void *));
+    header->count = kernel.count;
+    for (int i = 0; i < e->pointers.count; i++)
+        launch_bind(e->lowering, (void **)(header + 1) + i, e->pointers.items[i]);
+}

@@ -1,0 +1,108 @@
+/* Loads and stores, of buffers, states and caches. */
+#include "codegen/emit/emitter.h"
+
+#include <inttypes.h>
+
+/* No context has more rows in a pool than this. */
+static const int64_t MAX_POOL_ROWS = INT32_MAX;
+
+Address address_inside(const Emitter *e, const Node *node) {
+    const Node *fused = e->lowering->node;
+    if (node->op == OP_PARAM)
+        return fused->operands[node->attr.count]->address;
+    if (node->op != OP_OUTPUT)
+        return memory_address(node->attr.memory);
+    int index = 0;
+    for (const Node *earlier = node->previous; earlier; earlier = earlier->previous)
+        index += earlier->op == OP_OUTPUT;
+    return fused->results[index].address;
+}
+
+bool param_is_constant(const Emitter *e, const Node *param) {
+    return address_inside(e, param).region == REGION_CONSTANTS && e->lowering->graph != e->body->module->load;
+}
+
+const char *emit_pointer(Emitter *e, Address address) {
+    int i = 0;
+    for (const Address *known = e->pointers.items; i < e->pointers.count; i++)
+        if (known[i].region == address.region && known[i].index == address.index &&
+            known[i].offset == address.offset)
+            break;
+    if (i == e->pointers.count)
+        LIST_PUSH(e->arena, e->pointers, address);
+    return arena_printf(e->arena, "args.pointers[%d]", i);
+}
+
+/* From an offset in the node's value to one in the memory behind it. */
+static Index offset_in_memory(Emitter *e, const Node *node, Index offset) {
+    if (!node->attr.memory)
+        return offset;
+    Code *code = &e->code;
+    int64_t each = type_elements(&node->attr.memory->type);
+    Division parts = index_divide(code, offset, each);
+    TokenPlace place =
+        node->op == OP_APPEND ? emit_token_place(e, parts.quotient) : (TokenPlace){parts.quotient, {0}};
+    Index row = emit_sequence_field(e, place.sequence, "slot", 0, MAX_POOL_ROWS);
+    if (node->op == OP_APPEND) {
+        Index position = emit_position(e, place);
+        Scalar *paged = code_let(
+            code, placement_join(index_placement(code, row), index_placement(code, position)), "int64_t",
+            "cache_row(args.site.step, %s, %s)", index_text(code, row), index_text(code, position));
+        row = index_of(code, paged, 0, MAX_POOL_ROWS);
+    }
+    return index_add(code, parts.remainder, row, each);
+}
+
+static Scalar *load_quantised(Emitter *e, const TensorType *type, const char *pointer, Placement at,
+                              Index offset) {
+    int64_t columns = type_size(type, -1);
+    Division parts = index_divide(&e->code, offset, columns);
+    return code_let(&e->code, at, "float", "quantised_weight<%s, %d, %" PRId64 ">(%s, %s, %s)",
+                    type_constant(e, type->element), type->packed, columns, pointer,
+                    index_text(&e->code, parts.quotient), index_text(&e->code, parts.remainder));
+}
+
+Scalar *emit_load(Emitter *e, const Node *node, Index offset) {
+    Code *code = &e->code;
+    const TensorType *type = &node->results->type;
+    const char *pointer = emit_pointer(e, address_inside(e, node));
+    offset = offset_in_memory(e, node, offset);
+    Placement at = index_placement(code, offset);
+    /* A read sees the state as it was before the run, so no earlier kernel is writing it. */
+    if (node->op == OP_PARAM && !param_is_constant(e, node)) {
+        at = placement_join(at, placement_late(code));
+        code->waits = true;
+    }
+    if (is_quantised(type->element))
+        return load_quantised(e, type, pointer, at, offset);
+
+    int width = index_alignment(offset, MAX_VECTOR);
+    while (type_elements(type) % width)
+        width /= 2;
+    int lane = (int)(offset.constant & (width - 1));
+    Scalar *vector =
+        code_let(code, at, "auto", "Lanes<%s, %d>::load(%s, %s)", type_constant(e, type->element), width,
+                 pointer, index_text(code, index_plus(offset, -lane)));
+    Scalar *element = code_literal(code, "%s[%d]", vector->name, lane);
+    element->at = vector->at;
+    return element;
+}
+
+void emit_store(Emitter *e, const Node *sink, Index offset, Scalar *const *values, int width, Scope *scope,
+                const char *live) {
+    const TensorType *type = sink->attr.memory ? &sink->attr.memory->type : &sink->operands[0]->type;
+    if (width > 1 &&
+        (type_elements(type) % width || index_alignment(offset, width) < width || offset.constant % width)) {
+        for (int half = 0; half < width; half += width / 2)
+            emit_store(e, sink, index_plus(offset, half), values + half, width / 2, scope, live);
+        return;
+    }
+    Text list = {.arena = e->arena};
+    for (int i = 0; i < width; i++)
+        text_printf(&list, "%s%s", i ? ", " : "", values[i]->name);
+    const char *where = index_text(&e->code, offset_in_memory(e, sink, offset));
+    code_line(scope, "%sLanes<%s, %d>::store(%s, %s, {%s});", only_if(e, live),
+              type_constant(e, type->element), width, emit_pointer(e, address_inside(e, sink)), where,
+              text_string(&list));
+    e->code.waits = true;
+}

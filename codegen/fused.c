@@ -1,0 +1,22 @@
+#include "codegen/fused.h"
+
+#include "codegen/families.h"
+#include "passes/fusion.h"
+
+static Status generate(void *argument) {
+    Emitter *e = argument;
+    const Node *fused = e->lowering->node;
+    return body_find(fused, OP_PRODUCT)     ? generate_matvec(e)
+           : body_find(fused, OP_ATTENTION) ? generate_attention(e)
+           : body_find(fused, OP_DELTA)     ? generate_delta(e)
+                                            : generate_chain(e);
+}
+
+Status lower_fused(Lowering *lowering) {
+    Arena scratch = {0};
+    Emitter emitter = {
+        .lowering = lowering, .arena = &scratch, .body = lowering->node->attr.body, .hooks.arena = &scratch};
+    Status status = arena_guard(generate, &emitter);
+    arena_free(&scratch);
+    return status;
+}

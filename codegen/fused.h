@@ -1,0 +1,9 @@
+/* The families that generate kernels for fused nodes. */
+#pragma once
+
+#include "codegen/emit/emitter.h"
+
+Status generate_chain(Emitter *e);
+Status generate_matvec(Emitter *e);
+Status generate_attention(Emitter *e);
+Status generate_delta(Emitter *e);

@@ -1,0 +1,38 @@
+// Where one batch of a delta rule is in its operands.
+#pragma once
+
+#include "kernels/delta.h"
+#include "kernels/device.cuh"
+
+struct DeltaSpan {
+    int length; // tokens; 0 for a batch that is padding
+    int64_t first,
+        key_first; // the first token's place on the flattened leading and token axes: of v, and of q and k
+
+    DEVICE DeltaSpan(const Step *step, const DeltaShape &shape, uint32_t batch) {
+        if (shape.ragged && shape.max_tokens > 1) {
+            SequenceRow row = step->sequences[batch];
+            length = (int)batch < step->sequence_count ? row.length : 0;
+            first = key_first = row.first_token;
+            return;
+        }
+        length = (int)step_extent(step, shape.tokens);
+        first = (int64_t)batch * shape.max_tokens;
+        key_first = 0;
+#pragma unroll
+        for (int axis = 0; axis < DELTA_BATCH_AXES; axis++) {
+            key_first +=
+                (int64_t)(batch % shape.batch_sizes[axis]) * shape.key_strides[axis] * shape.max_tokens;
+            batch /= shape.batch_sizes[axis];
+        }
+    }
+};
+
+DEVICE int key_head_of(const DeltaShape &shape, int head) {
+    return shape.tiled ? head % shape.key_heads : head / (shape.heads / shape.key_heads);
+}
+
+// The row of a state's memory that holds a batch.
+DEVICE int64_t state_row(const Step *step, bool in_slots, int64_t batch) {
+    return in_slots ? step->sequences[batch].slot : batch;
+}

@@ -1,0 +1,133 @@
+// What hooks are made of. A kernel family reads its operands and stores its results through hooks, which are
+// generated from a fused node's body (see codegen/emit/emitter.h) or, in the precompiled set, are the plain
+// ones here.
+#pragma once
+
+#include "ir/blocks.h"
+#include "kernels/device.cuh"
+#include "kernels/fused.h"
+
+template <int Count>
+struct FusedArguments : FusedHeader {
+    void *pointers[Count];
+};
+
+template <int Count>
+struct Floats {
+    static constexpr int size = Count;
+    float at[Count];
+};
+
+// The Step table never changes during a run, so the compiler may share these loads and move them freely.
+DEVICE int32_t step_word(const int32_t &word) {
+    int32_t value;
+    asm("ld.global.nc.s32 %0, [%1];" : "=r"(value) : "l"(__cvta_generic_to_global(&word)));
+    return value;
+}
+
+DEVICE float rounded_to(ElementType type, float x) {
+    return type == TYPE_BF16  ? bf16_to_float(float_to_bf16(x))
+           : type == TYPE_F16 ? f16_to_float(float_to_f16(x))
+                              : x;
+}
+
+template <bool Integer>
+struct NumberOf {
+    using Type = float;
+};
+template <>
+struct NumberOf<true> {
+    using Type = int32_t;
+};
+
+// Neighbouring elements that move in one access, of up to 16 aligned bytes.
+template <ElementType Type, int Count>
+struct Lanes {
+    static constexpr int BITS = 8 * plain_bytes(Type), BYTES = Count * plain_bytes(Type);
+    using Number = typename NumberOf<is_integer(Type)>::Type;
+    using Word = typename Access<BYTES>::Word;
+
+    uint32_t words[(BYTES + 3) / 4];
+
+    static DEVICE Lanes of(Word word) {
+        Lanes lanes = {};
+        memcpy(lanes.words, &word, BYTES);
+        return lanes;
+    }
+
+    static DEVICE Lanes load(const void *data, int64_t offset) {
+        return of(*(const Word *)((const char *)data + offset * plain_bytes(Type)));
+    }
+
+    DEVICE Number operator[](int i) const {
+        uint32_t word = words[i * BITS / 32], low = word >> i * BITS % 32;
+        if constexpr (Type == TYPE_BF16)
+            return float_from_bits(i % 2 ? word & 0xffff0000 : word << 16);
+        else if constexpr (Type == TYPE_F16)
+            return f16_to_float((uint16_t)low);
+        else if constexpr (Type == TYPE_F32)
+            return float_from_bits(word);
+        else
+            return Type == TYPE_BOOL ? (uint8_t)low != 0 : (int32_t)word;
+    }
+
+    static DEVICE void store(void *data, int64_t offset, const Number (&values)[Count]) {
+        Lanes lanes = {};
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+            lanes.words[i * BITS / 32] |= bits(values[i]) << i * BITS % 32;
+        Word word;
+        memcpy(&word, lanes.words, BYTES);
+        *(Word *)((char *)data + offset * plain_bytes(Type)) = word;
+    }
+
+  private:
+    static DEVICE uint32_t bits(Number x) {
+        if constexpr (is_integer(Type))
+            return (uint32_t)x;
+        else
+            return Type == TYPE_BF16  ? float_to_bf16(x)
+                   : Type == TYPE_F16 ? float_to_f16(x)
+                                      : bits_of_float(x);
+    }
+};
+
+template <ElementType Type, bool Packed, int64_t Columns>
+DEVICE float quantised_weight(const void *data, int64_t row, uint32_t column) {
+    constexpr QuantFormat format = quant_format(Type);
+    constexpr PackedLayout layout = packed_layout(format, Columns);
+    const uint8_t *bytes = (const uint8_t *)data;
+    if constexpr (Packed)
+        return quant_weight(format, packed_fields(format, layout, bytes + row * layout.bytes, column));
+    else
+        return quant_weight(
+            format, block_fields(
+                        Type, bytes + (row * (Columns / format.block) + column / format.block) * format.bytes,
+                        column % format.block));
+}
+
+// The plain row source: a dense tensor whose type is known at run time.
+template <int TeamSize, class Sink>
+DEVICE void read_plain_row(const void *data, int type, int64_t row, int columns, Sink sink) {
+    await_earlier_kernels();
+    for (int column = Team<TeamSize>::lane(); column < columns; column += TeamSize)
+        sink(column, Floats<1>{load_float((ElementType)type, data, row * columns + column)});
+}
+
+// The plain row sink, for a warp.
+DEVICE void write_plain_row(float *data, int64_t row, int columns, const float *held) {
+    for (int column = Team<WARP>::lane(); column < columns; column += WARP)
+        data[row * columns + column] = held[column];
+}
+
+// A sink that copies a row to shared memory.
+struct Stage {
+    float *row;
+
+    template <int Count>
+    DEVICE void operator()(int column, Floats<Count> values) const {
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+            row[column + i] = values.at[i];
+    }
+};

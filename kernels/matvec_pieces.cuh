@@ -1,0 +1,157 @@
+// The operands of a narrow product: tokens staged in shared memory, and pieces of weight rows in registers.
+#pragma once
+
+#include "kernels/hooks.cuh"
+#include "kernels/matvec.h"
+#include "kernels/packed.cuh"
+
+// `Width` of a token's elements, as they are.
+template <int Width>
+struct FloatInput {
+    static constexpr int UNIT_BYTES = FLOAT_UNIT_BYTES;
+    float x[Width];
+
+    template <int Count>
+    static DEVICE void stage(char *token, int column, Floats<Count> values) {
+        Lanes<TYPE_F32, Count>::store(token + column / UNIT * UNIT_BYTES, column % UNIT, values.at);
+    }
+
+    DEVICE void load(const char *token, uint32_t piece) {
+        const char *unit = token + piece / (UNIT / Width) * UNIT_BYTES;
+#pragma unroll
+        for (int i = 0; i < Width; i++)
+            x[i] = Lanes<TYPE_F32, 4>::load(unit, piece % (UNIT / Width) * Width + i / 4 * 4)[i % 4];
+    }
+};
+
+// A unit as 16-bit integers. They cost twice the instructions of 8-bit ones, which memory hides, and they
+// keep a channel accurate beside one a hundred times larger.
+struct alignas(16) IntegerInput {
+    static constexpr int UNIT_BYTES = INTEGER_UNIT_BYTES;
+    static constexpr float LARGEST = 32767;
+    int32_t pairs[UNIT / 2];
+    float sums[2]; // of each half of the unit, for the weights' minimum and zero point
+    float scale;
+
+    // The threads that hold one unit are neighbours.
+    template <int Count>
+    static DEVICE void stage(char *token, int column, Floats<Count> values) {
+        float peak = 0, sum = 0;
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            peak = fmaxf(peak, fabsf(values.at[i]));
+            sum += values.at[i];
+        }
+        peak = __uint_as_float(Team<UNIT / Count>::reduce(OP_AMAX, __float_as_int(peak)));
+        sum = Team<UNIT / 2 / Count>::reduce(OP_SUM, sum);
+        float inverse = peak > 1e-30F ? __fdividef(LARGEST, peak) : 0;
+
+        IntegerInput &unit = *(IntegerInput *)(token + column / UNIT * UNIT_BYTES);
+        int16_t levels[Count];
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+            levels[i] = (int16_t)__float2int_rn(values.at[i] * inverse);
+        typename Access<sizeof levels>::Word word;
+        memcpy(&word, levels, sizeof word);
+        ((decltype(word) *)unit.pairs)[column % UNIT / Count] = word;
+        if (column % (UNIT / 2) == 0)
+            unit.sums[column % UNIT / (UNIT / 2)] = sum;
+        if (column % UNIT == 0)
+            unit.scale = peak * (1 / LARGEST);
+    }
+
+    DEVICE void load(const char *token, uint32_t piece) {
+        uint4 words[UNIT_BYTES / 16];
+#pragma unroll
+        for (int i = 0; i < UNIT_BYTES / 16; i++)
+            words[i] = ((const uint4 *)(token + piece * UNIT_BYTES))[i];
+        memcpy(this, words, UNIT_BYTES);
+    }
+};
+
+// `Width` neighbouring weights of a row. `add_dot` adds their product with the matching inputs to a sum.
+template <ElementType Type, int Width, bool Packed = is_quantised(Type)>
+struct Piece {
+    static constexpr int EACH = 16 / plain_bytes(Type);
+    Lanes<Type, EACH> vectors[Width / EACH];
+
+    static DEVICE int64_t row_bytes(int columns) { return (int64_t)columns * plain_bytes(Type); }
+
+    DEVICE void load(const uint8_t *row, int, uint32_t piece) {
+#pragma unroll
+        for (int i = 0; i < Width / EACH; i++)
+            vectors[i] = Lanes<Type, EACH>::of(__ldcs((const uint4 *)row + piece * (Width / EACH) + i));
+    }
+
+    DEVICE float add_dot(const FloatInput<Width> &input, float sum) const {
+        float halves[2] = {sum, 0};
+#pragma unroll
+        for (int i = 0; i < Width; i++)
+            halves[i % 2] = fmaf(vectors[i / EACH][i % EACH], input.x[i], halves[i % 2]);
+        return halves[0] + halves[1];
+    }
+};
+
+template <ElementType Type>
+struct Piece<Type, UNIT, true> {
+    using Unit = PackedUnit<Type>;
+    Unit unit;
+
+    static DEVICE int64_t row_bytes(int columns) { return packed_layout(quant_format(Type), columns).bytes; }
+
+    DEVICE void load(const uint8_t *row, int columns, uint32_t piece) {
+        unit.load(row, packed_layout(quant_format(Type), columns), piece);
+    }
+
+    DEVICE float add_dot(const FloatInput<UNIT> &input, float sum) const {
+#pragma unroll
+        for (int i = 0; i < UNIT; i++)
+            sum = fmaf(unit.weight(i), input.x[i], sum);
+        return sum;
+    }
+
+    // Scales apply once a group: sum(scale * (code - zero) - min) x = scale * sum(code x) - offset * sum(x).
+    // The offset's term is there even when it is zero, because it carries a NaN that rounding drops.
+    DEVICE float add_dot(const IntegerInput &input, float sum) const {
+        constexpr int QUADS = Unit::QUADS / Unit::GROUPS;
+#pragma unroll
+        for (int group = 0; group < Unit::GROUPS; group++) {
+            int32_t dot = 0;
+#pragma unroll
+            for (int quad = group * QUADS; quad < (group + 1) * QUADS; quad++) {
+                int32_t levels = (int32_t)unit.raw_levels(quad);
+                dot = __dp2a_hi(input.pairs[2 * quad + 1], levels,
+                                __dp2a_lo(input.pairs[2 * quad], levels, dot));
+            }
+            float scale = unit.scale(group),
+                  total = Unit::GROUPS == 2 ? input.sums[group] : input.sums[0] + input.sums[1];
+            float offset = quant_format(Type).zero ? scale * quant_format(Type).zero : unit.min(group);
+            sum = fmaf(scale * input.scale, (float)dot, fmaf(-offset, total, sum));
+        }
+        return sum;
+    }
+};
+
+// The pieces at one place in each of a part's weights.
+template <int Width, ElementType... Types>
+struct Pieces {
+    DEVICE void load(const void *const *, int, int, uint32_t) {}
+    template <class Input>
+    DEVICE void add_dots(const Input &, float *) const {}
+};
+
+template <int Width, ElementType First, ElementType... Rest>
+struct Pieces<Width, First, Rest...> : Pieces<Width, Rest...> {
+    Piece<First, Width> own;
+
+    DEVICE void load(const void *const *weights, int row, int columns, uint32_t piece) {
+        own.load((const uint8_t *)weights[0] + row * own.row_bytes(columns), columns, piece);
+        Pieces<Width, Rest...>::load(weights + 1, row, columns, piece);
+    }
+
+    template <class Input>
+    DEVICE void add_dots(const Input &input, float *sums) const {
+        sums[0] = own.add_dot(input, sums[0]);
+        Pieces<Width, Rest...>::add_dots(input, sums + 1);
+    }
+};
