@@ -1,0 +1,312 @@
+#!/usr/bin/env python3
+"""Checks and times single operators, beside PyTorch, against the targets in operators.csv.
+
+Times are microseconds for one application, from graph replays that rotate through more inputs than the L2
+cache holds. The exit status is 1 if a row fails or misses its Must.
+"""
+
+import argparse
+import csv
+import ctypes as c
+import json
+import multiprocessing
+import os
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from workloads import ORDERS, Workload, workload_of
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent))
+
+import libsinter  # noqa: E402
+
+ROTATE_BYTES = 200e6
+MOST_SETS = 64
+REPEATS = 7
+TYPES = {
+    torch.float32: "f32",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.int32: "i32",
+}  # as numbered
+COLUMNS = ("sinter", "torch", "llama.cpp", "pytorch", "must", "goal")
+
+SCRIPT = """\
+local sinter = require "sinter"
+local graph = sinter.graph {{ precision = "{precision}" }}
+
+local function apply({names})
+  {body}
+end
+
+graph:entry("apply", function()
+  local outputs = {{}}
+  for set = 1, {sets} do
+    for i, result in ipairs {{ apply({inputs}) }} do
+      outputs[("result%d_%d"):format(i, set)] = result
+    end
+  end
+  return outputs
+end)
+
+return graph
+"""
+
+
+@dataclass
+class Row:
+    name: str
+    figures: dict[str, float]  # by column
+    twin: "Row | None" = None  # the same on random data, which this must take at most twice as long as
+
+
+@dataclass
+class Result:
+    figures: dict[str, float] = field(default_factory=dict)
+    failure: str = ""
+
+
+def read_rows(table: Path, pattern: str) -> list[Row]:
+    """Each chosen selection of the table is followed by its twins on ordered and equal data."""
+    rows = []
+    with table.open(newline="") as file:
+        for line in csv.DictReader(file):
+            name = line.pop("row")
+            row = Row(name, {column: float(text) for column, text in line.items() if text})
+            twins = [
+                Row(f"{name}-{order}", {}, row) for order in ORDERS if re.match("op/(top-k|argsort)", name)
+            ]
+            twins = [twin for twin in twins if re.search(pattern, twin.name)]
+            if twins or re.search(pattern, name):
+                rows += [row, *twins]
+    return rows
+
+
+def set_count(inputs: dict[str, torch.Tensor]) -> int:
+    return min(int(ROTATE_BYTES / sum(x.nbytes for x in inputs.values())) + 1, MOST_SETS)
+
+
+def script_of(workload: Workload) -> tuple[str, int]:
+    """A script whose one entry applies the operator to each input set, and the number of sets."""
+    with torch.device("meta"):
+        inputs = workload.make()
+    declarations = [
+        f'graph:input("{name}_" .. set, "{TYPES[x.dtype]}", {{ {", ".join(map(str, x.shape))} }})'
+        for name, x in inputs.items()
+    ]
+    sets = set_count(inputs)
+    fields = {"precision": workload.precision, "names": ", ".join(inputs), "inputs": ", ".join(declarations)}
+    return SCRIPT.format(body=workload.lua, sets=sets, **fields), sets
+
+
+def sinter(options: argparse.Namespace, *arguments: object) -> str:
+    command = [options.build / "bin" / "sinter", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=options.timeout)
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip() or f"exit status {done.returncode}")
+    return done.stdout
+
+
+def compile_script(options: argparse.Namespace, text: str, script: Path) -> Path:
+    script.write_text(text)
+    target = ["--target", options.target] if options.target else []
+    sinter(options, "compile", script, *target, "-o", script.with_suffix(".plan"))
+    return script.with_suffix(".plan")
+
+
+def run_plan(context: libsinter.Context, inputs: dict[str, torch.Tensor]) -> list[torch.Tensor]:
+    """Gives every set the same values, and returns the last set's results."""
+
+    def describe(port: libsinter.Port, x: torch.Tensor) -> libsinter.Tensor:
+        return libsinter.Tensor(port.name, port.type, port.rank, port.max_shape, x.data_ptr(), x.nbytes)
+
+    entry = c.POINTER(libsinter.Entry)()
+    context.call("plan_find_entry", context.plan, b"apply", c.byref(entry))
+    on_host = {name: x.contiguous().cpu() for name, x in inputs.items()}
+    in_ports, out_ports = entry[0].inputs[: entry[0].input_count], entry[0].outputs[: entry[0].output_count]
+    given = [describe(port, on_host[port.name.decode().rpartition("_")[0]]) for port in in_ports]
+    ports = [port for port in out_ports if port.name.endswith(b"_%d" % set_count(inputs))]
+    results = [torch.empty(p.max_shape[: p.rank], dtype=list(TYPES)[p.type], device="cpu") for p in ports]
+    wanted = list(map(describe, ports, results))
+    given_array, wanted_array = ((libsinter.Tensor * len(each))(*each) for each in (given, wanted))
+    context.call(
+        "run",
+        context.handle,
+        c.byref(libsinter.Call(entry, given_array, len(given), wanted_array, len(wanted))),
+    )
+    return [result.to(torch.get_default_device()) for result in results]
+
+
+def median_replay(time_replays: Callable[[int], float]) -> float:
+    """`time_replays` gives the mean of some in a row: about 2 ms of them, to hide the first's start."""
+    replays = min(int(2000 / max(time_replays(1), 1)) + 1, 100)
+    return statistics.median(time_replays(replays) for _ in range(REPEATS))
+
+
+def time_plan(context: libsinter.Context) -> float:
+    def time_replays(replays: int) -> float:
+        microseconds = c.c_double()
+        context.call("context_time_replays", context.handle, replays, c.byref(microseconds))
+        return microseconds.value
+
+    return median_replay(time_replays)
+
+
+def time_peer(peer: Callable[..., object], inputs: dict[str, torch.Tensor]) -> float:
+    sets = [[x.clone() for x in inputs.values()] for _ in range(set_count(inputs))]
+    peer(*sets[0])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for arguments in sets:
+            peer(*arguments)
+
+    def time_replays(replays: int) -> float:
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        for _ in range(replays):
+            graph.replay()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) * 1e3 / replays
+
+    return median_replay(time_replays)
+
+
+def measure(options: argparse.Namespace, row: Row, plan: Path) -> Result:
+    """Runs in the worker."""
+    torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.manual_seed(0)
+    workload, result = workload_of(row.name), Result()
+    inputs = workload.make()
+    with libsinter.open_context(
+        options.build, plan, device="cpu" if options.target == "cpu" else "cuda"
+    ) as context:
+        outputs = run_plan(context, inputs)
+        result.figures["sinter"] = time_plan(context) / set_count(inputs)
+    error = workload.error(*inputs.values(), *outputs)
+    if not error <= workload.tolerance:
+        result.failure = f"wrong: error {error:.2g}, over {workload.tolerance:g}"
+    if workload.peer and torch.cuda.is_available() and not row.twin:
+        result.figures["torch"] = time_peer(workload.peer, inputs) / set_count(inputs)
+    return result
+
+
+def guarded_measure(options: argparse.Namespace, row: Row, plan: Path) -> Result:
+    signal.alarm(options.timeout)  # ends the process, even inside the driver
+    try:
+        return measure(options, row, plan)
+    except Exception as error:  # as text, since not every exception can cross to the parent
+        raise RuntimeError(str(error)) from None
+    finally:
+        signal.alarm(0)
+
+
+class Worker:
+    """A process that holds the GPU. A kernel that faults or hangs spoils it, so it is then replaced."""
+
+    def __init__(self) -> None:
+        self.processes = multiprocessing.get_context("forkserver")
+        self.processes.set_forkserver_preload(["torch"])
+        self.pool = ProcessPoolExecutor(1, self.processes)
+
+    def measure(self, options: argparse.Namespace, row: Row, plan: Path) -> Result:
+        try:
+            return self.pool.submit(guarded_measure, options, row, plan).result()
+        except BrokenExecutor:
+            failure = f"it crashed, or gave no result in {options.timeout} s"
+        except RuntimeError as error:
+            failure = str(error) or "no reason was given"
+        self.pool.shutdown()
+        self.pool = ProcessPoolExecutor(1, self.processes)
+        return Result(failure=failure)
+
+
+def verdict(row: Row) -> str:
+    time = row.figures["sinter"]
+    if time > row.figures.get("must", time):
+        return "MISSED"
+    return "goal" if time <= row.figures.get("goal", 0) else "ok"
+
+
+def print_row(row: Row, note: str) -> None:
+    cells = [f"{row.figures[column]:9.1f}" if column in row.figures else " " * 9 for column in COLUMNS]
+    share = (
+        f"{row.figures['limit'] / row.figures['sinter']:5.0%}"
+        if {"limit", "sinter"} <= set(row.figures)
+        else ""
+    )
+    print(f"{row.name:39}{' '.join(cells)} {share:5}  {note}", flush=True)
+
+
+def print_profile(options: argparse.Namespace, plan: Path, sets: int) -> None:
+    for kernel in json.loads(sinter(options, "profile", plan, "--repeats", 3, "--json"))["kernels"]:
+        launches, each = kernel["count"] / sets, kernel["microseconds"] / kernel["count"]
+        print(f"    {launches:g} x {each:.1f}  {kernel['kernel']}", flush=True)
+
+
+def report(options: argparse.Namespace, worker: Worker, row: Row, plan: "Future[Path]", sets: int) -> bool:
+    """Prints the row, and says whether it passes."""
+    if row.twin and "sinter" in row.twin.figures:
+        row.figures["must"] = 2 * row.twin.figures["sinter"]
+    result = (
+        Result(failure=str(plan.exception()))
+        if plan.exception()
+        else worker.measure(options, row, plan.result())
+    )
+    row.figures.update(result.figures)
+    print_row(row, f"FAILED {result.failure}" if result.failure else verdict(row))
+    if options.profile and not row.twin and not result.failure:
+        print_profile(options, plan.result(), sets)
+    return not result.failure and verdict(row) != "MISSED"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="?", default="", help="a regular expression that chooses rows by name")
+    parser.add_argument("--target", help="as for `sinter compile`; cpu runs the evaluator")
+    parser.add_argument("--profile", action="store_true", help="also time each launch alone, on uniform data")
+    parser.add_argument(
+        "--table", type=Path, default=HERE / "operators.csv", help="the rows and their targets"
+    )
+    parser.add_argument(
+        "--build", type=Path, default=os.environ.get("SINTER_BUILD", HERE.parents[1] / "build")
+    )
+    parser.add_argument("--timeout", type=int, default=40, help="seconds for one row")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    rows = read_rows(options.table, options.rows)
+    if not rows:
+        sys.exit(f"no row of {options.table} matches '{options.rows}'")
+    worker = Worker()
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as compilers:
+        scripts = [script_of(workload_of(row.name)) for row in rows]
+        plans = {
+            text: compilers.submit(compile_script, options, text, Path(folder, f"row{i}.lua"))
+            for i, text in enumerate(dict(scripts))
+        }
+        print(f"{'':58}{'measured earlier':>20}")
+        print(f"{'microseconds':39}{' '.join(f'{column:>9}' for column in COLUMNS)} limit")
+        passed = [
+            report(options, worker, row, plans[text], sets)
+            for row, (text, sets) in zip(rows, scripts, strict=True)
+        ]
+    worker.pool.shutdown()
+    print(f"{sum(passed)} of {len(rows)} rows pass")
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
