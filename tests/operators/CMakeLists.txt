@@ -23,3 +23,9 @@ foreach(target sm_90 portable)
   operator_test(operators_${target} gpu --target ${target} ${cases})
   operator_test(random_graphs_${target} gpu --target ${target} --count 200)
 endforeach()
+
+# The cases about grid limits launch too many blocks for the simulator.
+list(FILTER cases EXCLUDE REGEX "/grids\\.cases$")
+operator_test(operators_simulated simulated --target portable ${cases})
+operator_test(random_graphs_simulated simulated --target portable --count 100)
+sinter_simulated(operators_simulated random_graphs_simulated)
