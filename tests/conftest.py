@@ -1,7 +1,9 @@
 """What every folder of Python tests shares: the build folder and the `sinter` command."""
 
+import ctypes
 import os
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,19 @@ CTEST_SKIPPED = 77
 if "libasan" in os.environ.get("LD_PRELOAD", ""):
     del os.environ["LD_PRELOAD"]
     os.environ["ASAN_OPTIONS"] = "protect_shadow_gap=0"
+
+
+def prefer_simulated_cublas():
+    """PyTorch brings a cuBLASLt of its own, which libsinter would then find by name in the place of the
+    simulator's. Loaded first, the simulator's keeps the name, and PyTorch's still supplies PyTorch's symbols."""
+    stand_ins = Path(os.environ.get("LD_LIBRARY_PATH", "").split(":")[0])
+    for real in Path(sysconfig.get_path("platlib")).glob("nvidia/*/lib/libcublasLt.so.*"):
+        if stand_ins.name == "simulator" and (stand_ins / real.name).exists():
+            ctypes.CDLL(real.name)
+            ctypes.CDLL(real, ctypes.RTLD_GLOBAL)
+
+
+prefer_simulated_cublas()
 
 
 @pytest.fixture(scope="session")

@@ -4,9 +4,10 @@ function(simulator_library target name version)
   target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_options(${target} PRIVATE -O2 -fno-sanitize=all -march=native -ftree-vectorize
                          -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
-  # It is never unloaded, so that a leak checker can still see what it holds.
+  # It is never unloaded, so that a leak checker can still see what it holds. Its symbols' version is its own
+  # name, as in NVIDIA's cuBLASLt.
   target_link_options(${target} PRIVATE -fno-sanitize=all
-                      LINKER:-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+                      LINKER:-z,nodelete,--default-symver,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   target_link_libraries(${target} PRIVATE m Threads::Threads)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version} C_VISIBILITY_PRESET default
                         INTERPROCEDURAL_OPTIMIZATION ON LIBRARY_OUTPUT_DIRECTORY ${simulator_folder})
