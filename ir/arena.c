@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { ALIGNMENT = 16, BLOCK_BYTES = 64 << 10 };
+enum { ALIGNMENT = 16, FIRST_BLOCK = 64 << 10, USUAL_BLOCK = 32 << 20, HUGE_PAGE = 2 << 20 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *older;
@@ -53,21 +54,32 @@ static _Noreturn void exhausted(void) {
     longjmp(*innermost_guard, 1);
 }
 
+/* Blocks double up to a usual size. A large module spends most of its time in page faults, unless its blocks
+ * get huge pages. */
+static ArenaBlock *new_block(ArenaBlock *older, size_t bytes) {
+    size_t capacity = !older                              ? FIRST_BLOCK
+                      : older->capacity < USUAL_BLOCK / 2 ? 2 * older->capacity
+                                                          : USUAL_BLOCK;
+    capacity = bytes > capacity ? bytes : capacity;
+    ArenaBlock *block = calloc(1, sizeof *block + capacity);
+    if (!block)
+        exhausted();
+    size_t lead = -(uintptr_t)block->bytes % HUGE_PAGE;
+    if (capacity >= lead + HUGE_PAGE)
+        madvise(block->bytes + lead, (capacity - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    block->older = older;
+    block->capacity = capacity;
+    return block;
+}
+
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         exhausted();
     bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     ArenaBlock *block = arena->newest;
-    if (!block || block->capacity - block->used < bytes) {
-        size_t capacity = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
-        block = calloc(1, sizeof *block + capacity);
-        if (!block)
-            exhausted();
-        block->older = arena->newest;
-        block->capacity = capacity;
-        arena->newest = block;
-    }
+    if (!block || block->capacity - block->used < bytes)
+        block = arena->newest = new_block(block, bytes);
     block->used += bytes;
     return block->bytes + block->used - bytes;
 }
