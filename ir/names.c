@@ -36,3 +36,12 @@ void **names_slot(Names *names, const char *name, size_t length) {
     }
     return &slot->pointer;
 }
+
+void names_clear(Names *names) {
+    enum { MOST_SLOTS_REUSED = 256 };
+    if (names->capacity > MOST_SLOTS_REUSED)
+        names->capacity = 0;
+    if (names->capacity)
+        memset(names->slots, 0, names->capacity * sizeof *names->slots);
+    names->count = 0;
+}

@@ -11,3 +11,5 @@ typedef struct Names {
 
 /* Where the name's pointer is kept, until the next call; it starts as NULL. The name is not copied. */
 void **names_slot(Names *names, const char *name, size_t length);
+/* Empties the table, in constant time. */
+void names_clear(Names *names);

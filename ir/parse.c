@@ -127,7 +127,7 @@ static void finish_graph(Graph *graph) {
 static Status parse_module(Arena *scratch, void *argument) {
     Parse *parse = argument;
     Module *module = parse->module;
-    Parser parser = {scanner_open(scratch, parse->text, parse->length), module, {.arena = scratch}};
+    Parser parser = {scanner_open(scratch, parse->text, parse->length), module, .files = {.arena = scratch}};
     TRY_AT(parse_declarations(&parser, parse->source), "%s:%d", parse->source, parser.scanner.line);
     TRY(module_verify(module));
     if (module->load)

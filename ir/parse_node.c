@@ -321,12 +321,14 @@ static Status parse_remark(Parser *parser, Graph *graph) {
 
 Status parse_block(Parser *parser, Graph *graph) {
     Scanner *scanner = &parser->scanner;
-    Names values = {.arena = scanner->scratch};
+    Names *values = &parser->values[graph->depth];
+    values->arena = scanner->scratch;
+    names_clear(values);
     TRY(scan_expect(scanner, '{'));
     TRY(scan_line_end(scanner));
     while (!scan_accept(scanner, '}')) {
         TRY(scan_accept_word(scanner, "remark") ? parse_remark(parser, graph)
-                                                : parse_node(parser, graph, &values));
+                                                : parse_node(parser, graph, values));
         TRY(scan_line_end(scanner));
     }
     return SINTER_OK;

@@ -8,7 +8,8 @@
 typedef struct Parser {
     Scanner scanner;
     Module *module;
-    Names files; /* of locations, so that the module holds each once */
+    Names files;                      /* of locations, so that the module holds each once */
+    Names values[MAX_BODY_DEPTH + 1]; /* of each open block, by its depth */
 } Parser;
 
 /* A type over the graph's dims, or over the module's if `graph` is NULL. */
