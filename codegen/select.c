@@ -152,7 +152,7 @@ static void launch_sort(const Job *job) {
 /* ---- Selection by groups ---- */
 
 static int64_t top_k_shared_bytes(const Job *job, int64_t capacity, int threads) {
-    int64_t bins = larger(threads * TOP_K_THREAD_BINS, job->count);
+    int64_t bins = larger((int64_t)threads * TOP_K_THREAD_BINS, job->count);
     return (round_up(capacity + job->count, 4) + bins) * (int64_t)sizeof(uint32_t);
 }
 
