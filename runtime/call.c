@@ -214,8 +214,6 @@ static Status choose_bucket(const Binding *binding, const Program **out_program)
 }
 
 static Transfer port_transfer(const Context *context, const Port *port, const sinter_tensor *tensor) {
-    if (port->address.region == REGION_CONSTANTS)
-        return transfer_of_tensor(context->regions.constants, port->address.offset, &port->type, tensor);
     return transfer_of_tensor(context->regions.work, STEP_ROOM + port->address.offset, &port->type, tensor);
 }
 

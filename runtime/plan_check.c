@@ -124,11 +124,10 @@ static Status check_launch(const Plan *plan, const Program *program, const Launc
     return FAIL(SINTER_BAD_FILE, "its kind is unknown");
 }
 
-static Status check_port(const Plan *plan, const Program *program, const Port *port, bool is_input) {
+static Status check_port(const Plan *plan, const Program *program, const Port *port) {
     TRY(check_type(&port->type));
     EXPECT(!is_quantised(port->type.element), "it is quantised");
-    EXPECT(port->address.region == REGION_ARENA || (!is_input && port->address.region == REGION_CONSTANTS),
-           "it has no buffer");
+    EXPECT(port->address.region == REGION_ARENA, "it has no buffer");
     return check_range(plan, program, port->address, type_bytes(&port->type));
 }
 
@@ -141,10 +140,10 @@ static Status check_program(const Plan *plan, const Program *program) {
                "dim %s has impossible bounds", dim->name);
     }
     for (int i = 0; i < program->inputs.count; i++)
-        TRY_AT(check_port(plan, program, &program->inputs.items[i], true), "input '%s'",
+        TRY_AT(check_port(plan, program, &program->inputs.items[i]), "input '%s'",
                program->inputs.items[i].name);
     for (int i = 0; i < program->outputs.count; i++)
-        TRY_AT(check_port(plan, program, &program->outputs.items[i], false), "output '%s'",
+        TRY_AT(check_port(plan, program, &program->outputs.items[i]), "output '%s'",
                program->outputs.items[i].name);
     for (int i = 0; i < program->launches.count; i++)
         TRY_AT(check_launch(plan, program, &program->launches.items[i]), "launch %d", i);

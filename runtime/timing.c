@@ -34,6 +34,7 @@ static Status time_newest(void *argument) {
 }
 
 Status sinter_context_time_replays(Context *context, int replays, double *out_microseconds) {
+    REQUIRE_NOT_NULL(context && out_microseconds);
     return model_enter(context->model, time_newest,
                        &(Timing){context, (int)larger(replays, 1), out_microseconds});
 }
