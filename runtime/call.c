@@ -195,24 +195,6 @@ static Status settle_dims(Binding *binding) {
     return SINTER_OK;
 }
 
-static bool covers(const Program *program, const Step *step) {
-    for (int index = 0; index < MAX_DIMS; index++) {
-        const Dim *dim = program->dims[index];
-        if (dim && (step->dims[index] < dim->min || step->dims[index] > dim->max))
-            return false;
-    }
-    return true;
-}
-
-static Status choose_bucket(const Binding *binding, const Program **out_program) {
-    for (int i = 0; i < binding->buckets.count; i++) {
-        *out_program = &binding->buckets.items[i];
-        if (covers(*out_program, &binding->context->step))
-            return SINTER_OK;
-    }
-    return INVALID("none of its buckets takes these lengths together");
-}
-
 static Transfer port_transfer(const Context *context, const Port *port, const sinter_tensor *tensor) {
     return transfer_of_tensor(context->regions.work, STEP_ROOM + port->address.offset, &port->type, tensor);
 }
@@ -245,7 +227,9 @@ static Status bind_call(Binding *binding, Run *run) {
     TRY(bind_sequences(binding));
     TRY(settle_dims(binding));
     TRY(check_room(binding->context));
-    TRY(choose_bucket(binding, &run->program));
+    run->program = buckets_choose(binding->buckets, binding->dims);
+    if (!run->program)
+        return INVALID("none of its buckets takes these lengths together");
     return list_transfers(binding->context, binding->call, run);
 }
 

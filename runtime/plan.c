@@ -28,14 +28,12 @@ static TensorType use_type(Plan *plan, Program *program, const TensorType *type)
 }
 
 static void use_all_dims(Plan *plan, Program *program, const Graph *graph) {
-    FOR_NODES (node, graph) {
-        use_dim(plan, program, node->attr.offset.dim);
-        use_dim(plan, program, node->attr.length.dim);
-        for (int i = 0; i < node->result_count; i++)
-            use_type(plan, program, &node->results[i].type);
-        if (node->attr.body)
-            use_all_dims(plan, program, node->attr.body);
-    }
+    unsigned used = 0;
+    FOR_NODES (node, graph)
+        used |= node_dims(node);
+    for (int index = 0; index < MAX_DIMS; index++)
+        if (used >> index & 1)
+            use_dim(plan, program, graph->dims[index]);
 }
 
 static Port port_of(Plan *plan, Program *program, const Node *node, const Value *value) {
@@ -138,6 +136,22 @@ Buckets plan_buckets(const Plan *plan, const char *entry_name) {
         }
     }
     return buckets;
+}
+
+static bool covers(const Program *program, const int64_t lengths[MAX_DIMS]) {
+    for (int index = 0; index < MAX_DIMS; index++) {
+        const Dim *dim = program->dims[index];
+        if (dim && lengths[index] && (lengths[index] < dim->min || lengths[index] > dim->max))
+            return false;
+    }
+    return true;
+}
+
+const Program *buckets_choose(Buckets buckets, const int64_t lengths[MAX_DIMS]) {
+    for (int i = 0; i < buckets.count; i++)
+        if (covers(&buckets.items[i], lengths))
+            return &buckets.items[i];
+    return NULL;
 }
 
 int program_max_sequences(const Program *program) {

@@ -6,30 +6,28 @@
 #include <inttypes.h>
 
 const Dim *width_dim(Buckets buckets) {
-    const Program *narrowest = buckets.items, *widest = &buckets.items[buckets.count - 1];
-    const Dim *chosen = NULL;
-    for (int index = MAX_DIMS - 1; index >= 0; index--)
+    const Program *widest = &buckets.items[buckets.count - 1];
+    if (widest->tokens || widest->sequences)
+        return widest->tokens ? widest->tokens : widest->sequences;
+    for (int index = 0; index < MAX_DIMS; index++)
         if (widest->dims[index] && widest->dims[index]->min < widest->dims[index]->max)
-            chosen = widest->dims[index];
-    for (int index = MAX_DIMS - 1; index >= 0; index--)
-        if (widest->dims[index] && narrowest->dims[index] &&
-            narrowest->dims[index]->max != widest->dims[index]->max)
-            chosen = widest->dims[index];
-    return widest->tokens ? widest->tokens : chosen;
+            return widest->dims[index];
+    return NULL;
 }
 
-bool bucket_has_width(Buckets buckets, const Program *bucket, int64_t width) {
-    const Dim *wanted = width_dim(buckets), *dim = wanted ? bucket->dims[wanted->index] : NULL;
-    return !dim || (width >= dim->min && width <= dim->max);
-}
-
-Status check_width(Buckets buckets, int64_t width) {
-    for (int i = 0; i < buckets.count; i++)
-        if (bucket_has_width(buckets, &buckets.items[i], width))
-            return SINTER_OK;
-    const Dim *dim = width_dim(buckets);
-    return FAIL(SINTER_INVALID, "entry '%s' takes widths of %" PRId64 " to %" PRId64 ", not %" PRId64,
-                buckets.items->name, buckets.items->dims[dim->index]->min, dim->max, width);
+Status bucket_for_width(Buckets buckets, int width, int sequences, const Program **out_bucket) {
+    const Dim *dim = width_dim(buckets), *sequence_dim = buckets.items[buckets.count - 1].sequences;
+    int64_t lengths[MAX_DIMS] = {0};
+    if (sequence_dim)
+        lengths[sequence_dim->index] =
+            larger(smaller(smaller(sequences, width), sequence_dim->max), sequence_dim->min);
+    if (dim)
+        lengths[dim->index] = width;
+    *out_bucket = buckets_choose(buckets, lengths);
+    if (*out_bucket || !dim)
+        return SINTER_OK;
+    return FAIL(SINTER_INVALID, "entry '%s' takes widths of %" PRId64 " to %" PRId64 ", not %d",
+                buckets.items->name, dim->min, dim->max, width);
 }
 
 const char *bucket_title(Arena *arena, const Program *bucket) {

@@ -5,11 +5,10 @@
 
 #include <jansson.h>
 
-/* The dim that an entry's buckets divide: its tokens, or else the one they differ in. NULL if it has no dims.
- */
+/* The dim that an entry's buckets divide; NULL if none varies. */
 const Dim *width_dim(Buckets buckets);
-bool bucket_has_width(Buckets buckets, const Program *bucket, int64_t width);
-Status check_width(Buckets buckets, int64_t width);
+/* The bucket that a call of this width would run. */
+Status bucket_for_width(Buckets buckets, int width, int sequences, const Program **out_bucket);
 /* "decode, B = 2..4". */
 const char *bucket_title(Arena *arena, const Program *bucket);
 const char *device_title(Arena *arena, sinter_device device);

@@ -31,9 +31,12 @@ static Graph *graph_of(const Command *command, const Program *program) {
 static Status add_entry(Report *report, const char *name, int width) {
     Command *command = report->command;
     Buckets buckets = plan_buckets(command->plan, name);
-    for (const Program *program = buckets.items; program < buckets.items + buckets.count; program++) {
-        if (width && !bucket_has_width(buckets, program, width))
-            continue;
+    /* An entry that is too narrow is left out; its message serves if every entry is. */
+    if (width)
+        buckets.count =
+            bucket_for_width(buckets, width, report->context.sequences, &buckets.items) == SINTER_OK;
+    for (int i = 0; i < buckets.count; i++) {
+        const Program *program = &buckets.items[i];
         BucketReport bucket = {.program = program};
         TRY(bucket_works(&command->arena, command->plan, command->module, program, &bucket.works));
         fold_remarks(&command->arena, graph_of(command, program), &bucket);
@@ -52,7 +55,7 @@ static Status gather(Report *report, const char *entry_name, int width) {
         if (!only || only == &plan->entries.items[i])
             TRY(add_entry(report, plan->entries.items[i].name, width));
     if (!report->buckets.count && plan->entries.count)
-        return check_width(plan_buckets(plan, (only ? only : plan->entries.items)->name), width);
+        return SINTER_INVALID;
     for (int i = 0; i < plan->memories.count; i++) {
         const Memory *memory = &plan->memories.items[i];
         *(memory->is_cache ? &report->cache_bytes : &report->state_bytes) += type_bytes(&memory->type);
@@ -80,7 +83,7 @@ Status explain_command(Command *command) {
     int width = 0, ir = 0, json = 0, sequences = 1, context = DEFAULT_CONTEXT;
     const struct poptOption options[] = {
         {"entry", 'e', POPT_ARG_STRING, &entry_name, 0, "only this entry", "NAME"},
-        {"width", 0, POPT_ARG_INT, &width, 0, "only the buckets that take this width", "N"},
+        {"width", 0, POPT_ARG_INT, &width, 0, "only the bucket that this width runs", "N"},
         {"sequences", 0, POPT_ARG_INT, &sequences, 0, "give the memory for this many sequences (1)", "N"},
         {"context", 0, POPT_ARG_INT, &context, 0, "... of this many tokens each (4096)", "N"},
         {"ir", 0, POPT_ARG_NONE, &ir, 0, "print the IR instead", NULL},

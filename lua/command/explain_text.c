@@ -43,9 +43,11 @@ static Repetition find_repetition(const int *firsts, int start, int end) {
     return best;
 }
 
-static void print_launch(const Listing *listing, int index, int indent) {
+static void print_launch(const Listing *listing, int index, int times, int indent) {
     const Work *work = &listing->works[index];
     printf("%*d  %*s", NUMBER_WIDTH, index, indent, "");
+    if (times > 1)
+        printf("%d x ", times);
     if (listing->firsts[index] < index)
         printf("%s, as %d\n", work_kernel(work), listing->firsts[index]);
     else
@@ -56,12 +58,12 @@ static void print_launches(const Listing *listing, int start, int end, int inden
     while (start < end) {
         Repetition run = find_repetition(listing->firsts, start, end);
         int next = start + run.period * run.times;
-        if (run.times > 1) {
+        if (run.period > 1) {
             printf("%*s  %*s%d times (launches %d to %d):\n", NUMBER_WIDTH, "", indent, "", run.times, start,
                    next - 1);
             print_launches(listing, start, start + run.period, indent + NESTING);
         } else {
-            print_launch(listing, start, indent);
+            print_launch(listing, start, run.times, indent);
         }
         start = next;
     }

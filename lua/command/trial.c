@@ -85,8 +85,9 @@ static Status choose_dims(Trial *trial, Buckets buckets) {
     const Dim *width = width_dim(buckets), *sequences = trial->widest->sequences;
     if (trial->width && !width)
         return usage_error(trial->command, "entry '%s' has no width to set", trial->widest->name);
+    const Program *bucket;
     if (trial->width)
-        TRY(check_width(buckets, trial->width));
+        TRY(bucket_for_width(buckets, trial->width, 1, &bucket));
     for (int index = 0; index < MAX_DIMS; index++) {
         const Dim *dim = trial->widest->dims[index];
         if (!dim || trial->dims[index])

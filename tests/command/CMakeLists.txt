@@ -3,4 +3,4 @@ target_link_libraries(run_plan PRIVATE sinter_runtime_shared)
 set_target_properties(run_plan PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 sinter_pytest(command)
-sinter_simulated_pytest(command_simulated -k "run or bench or profile or example or errors")
+sinter_simulated_pytest(command_simulated -k "run or staging or bench or profile or example or errors")

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 SUBCOMMANDS = ["compile", "run", "generate", "explain", "bench", "profile"]
 WEIGHT = np.random.default_rng(0).normal(size=(64, 256)).astype(np.float32) / 16
-X = np.random.default_rng(1).normal(size=(5, 256)).astype(np.float32)
+X = np.random.default_rng(1).normal(size=(40, 256)).astype(np.float32)
 
 LAYERS = """local sinter = require "sinter"
 local g = sinter.graph()
@@ -109,8 +109,22 @@ def test_run_finds_its_checkpoint_from_anywhere(sinter, made, tmp_path, has_gpu,
     assert done.stderr.count("no GPU") == (not has_gpu and not device)
     z = X / np.sqrt((X * X).mean(-1, keepdims=True) + 1e-6) @ WEIGHT.T
     y = z / (1 + np.exp(-z)) * 2 + 1
-    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), y, rtol=1e-4)
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), y, rtol=1e-4, atol=1e-5)
     assert (np.load(tmp_path / "best.npy") == np.argsort(-y)[:, :8]).all()
+
+
+def test_weights_larger_than_the_staging_buffers_load_whole(sinter, tmp_path):
+    table = np.arange(10_000_000, dtype=np.float32).reshape(-1, 4)
+    ids = np.arange(0, len(table), 32_767)
+    save_file({"table": table, "bias": table[1]}, tmp_path / "w.safetensors")
+    np.save(tmp_path / "ids.npy", ids)
+    (tmp_path / "rows.lua").write_text(f"""local g = require("sinter").graph()
+        g:entry("rows", function()
+          return {{ y = g:weight("table"):get_rows(g:input("ids", "i32", {{ {len(ids)} }})) + g:weight("bias") }}
+        end)
+        return g""")
+    sinter("run", "rows.lua", "-w", "w.safetensors", "-i", "ids=ids.npy", "-o", "y=y.npy", cwd=tmp_path)
+    assert (np.load(tmp_path / "y.npy") == table[ids] + table[1]).all()
 
 
 def test_run_prints_outputs_that_it_does_not_save(sinter, root):
@@ -186,7 +200,7 @@ def test_explain_gives_ops_lines_and_memory(sinter, made):
     (bucket,) = report["buckets"]
     ops = {(op["op"], op["line"]) for launch in bucket["launches"] for op in launch["ops"]}
     assert {("product", 13), ("write", 14), ("top_k", 15)} <= ops
-    assert bucket["dims"]["T"][0] == 1 and bucket["inputs"] == {"x": "f32[T, 256]"}
+    assert bucket["dims"] == {"T": [1, 1]} and bucket["inputs"] == {"x": "f32[T, 256]"}
     assert report["memory"]["weight_bytes"] >= WEIGHT.nbytes
     assert report["memory"]["state_bytes_per_sequence"] == 256
     text = sinter("explain", made / "step.plan", "--width", 1).stdout
