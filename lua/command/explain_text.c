@@ -20,8 +20,11 @@ static const char *heading_of(Arena *arena, const Work *work) {
     text_printf(&heading, "%s", work_kernel(work));
     if (work->launch)
         text_printf(&heading, "  (%s)", work_grid(arena, work));
-    for (int i = 0; i < work->node->result_count; i++)
-        text_printf(&heading, "%s%s", i ? ", " : "  -> ", type_string(arena, &work->node->results[i].type));
+    for (int i = 0; i < work->node->result_count; i++) {
+        TensorType type = work->node->results[i].type;
+        type.cache = NULL; /* its name would make every layer read differently */
+        text_printf(&heading, "%s%s", i ? ", " : "  -> ", type_string(arena, &type));
+    }
     return text_string(&heading);
 }
 
