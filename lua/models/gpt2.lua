@@ -60,19 +60,12 @@ local embedding = model:parameters("token_embd", "wte")
 local position_embedding = model:parameters("position_embd", "wpe")
 local final_norm = norm(model:parameters("output_norm", "ln_f"))
 local unembed = layers.unembedding(g, embedding)
-local stack = {}
-for index = 0, config:number("block_count", "n_layer") - 1 do
-  table.insert(stack, decoder_layer(index))
-end
+local decoder = layers.sequential(config:number("block_count", "n_layer"), decoder_layer)
 
 return language.model {
   graph = g,
   forward = function(tokens)
-    local x = embedding:get_rows(tokens) + position_embedding:get_rows(g:positions())
-    for _, layer in ipairs(stack) do
-      x = layer(x)
-    end
-    return x
+    return decoder(embedding:get_rows(tokens) + position_embedding:get_rows(g:positions()))
   end,
   head = function(x)
     return unembed(final_norm(x))

@@ -104,20 +104,13 @@ local embedding = model:parameters("token_embd", "embed_tokens")
 local final_norm = norm(model:parameters("output_norm", "norm"))
 local unembed = layers.unembedding(g, embedding)
 local frequencies = rope_frequencies()
-local stack = {}
-for index = 0, config:number("block_count", "num_hidden_layers") - 1 do
-  table.insert(stack, decoder_layer(index))
-end
+local decoder = layers.sequential(config:number("block_count", "num_hidden_layers"), decoder_layer)
 
 return language.model {
   graph = g,
   forward = function(tokens)
     local rotation = layers.rotation(g:positions(), frequencies)
-    local x = embedding:get_rows(tokens)
-    for _, layer in ipairs(stack) do
-      x = layer(x, rotation)
-    end
-    return x
+    return decoder(embedding:get_rows(tokens), rotation)
   end,
   head = function(x)
     return unembed(final_norm(x))

@@ -125,20 +125,13 @@ local final_norm = norm(model:parameters("output_norm", "norm"))
 local unembed = layers.unembedding(g, embedding)
 -- For text, the three position axes of Qwen's multimodal rotation coincide.
 local frequencies = sinter.tensor(layers.rope_frequencies(rope_base, rope_channels))
-local stack = {}
-for index = 0, depth - 1 do
-  table.insert(stack, decoder_layer(index))
-end
+local decoder = layers.sequential(depth, decoder_layer)
 
 return language.model {
   graph = g,
   forward = function(tokens)
     local rotation = layers.rotation(g:positions(), frequencies)
-    local x = embedding:get_rows(tokens)
-    for _, layer in ipairs(stack) do
-      x = layer(x, rotation)
-    end
-    return x
+    return decoder(embedding:get_rows(tokens), rotation)
   end,
   head = function(x)
     return unembed(final_norm(x))

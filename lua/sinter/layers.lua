@@ -119,6 +119,23 @@ function layers.layer_norm(weight, bias, eps)
   return layer("layer_norm", weight, bias, eps)
 end
 
+---Layers in a row. Each is given the running value, and then any other arguments of the whole.
+---@param depth integer
+---@param make_layer fun(index: integer): function the layer of an index, from 0
+---@return fun(x: sinter.Tensor, ...: any): sinter.Tensor
+function layers.sequential(depth, make_layer)
+  local row = {}
+  for index = 0, check.value(depth, "integer", "sequential: depth") - 1 do
+    table.insert(row, make_layer(index))
+  end
+  return core.keep_caller(function(x, ...)
+    for _, apply in ipairs(row) do
+      x = apply(x, ...)
+    end
+    return x
+  end)
+end
+
 ---The projection to logits: the checkpoint's own, or else the embedding.
 ---@param g sinter.Graph
 ---@param embedding sinter.Tensor

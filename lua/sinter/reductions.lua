@@ -161,26 +161,20 @@ function Tensor:argmin(...)
 end
 
 ---As in PyTorch: of two tensors, of all elements, or along an axis with the indices.
----@param ... any a tensor; or axis, keepdim
----@return sinter.Tensor values
----@return sinter.Tensor? indices
-function Tensor:max(...)
-  if trace.is_tensor((...)) then
-    return self:maximum(...)
-  elseif ... == nil then
-    return self:amax()
+---@param name "max"|"min"
+---@param of_two "maximum"|"minimum"
+---@param of_all "amax"|"amin"
+---@return fun(x: sinter.Tensor, ...: any): sinter.Tensor, sinter.Tensor? # takes a tensor; or axis, keepdim
+local function max_or_min(name, of_two, of_all)
+  return function(x, ...)
+    if trace.is_tensor((...)) then
+      return Tensor[of_two](x, ...)
+    elseif ... == nil then
+      return reduce(of_all, x)
+    end
+    return extreme(name, name == "max", x, ...)
   end
-  return extreme("max", true, self, ...)
 end
 
----@param ... any as for `max`
----@return sinter.Tensor values
----@return sinter.Tensor? indices
-function Tensor:min(...)
-  if trace.is_tensor((...)) then
-    return self:minimum(...)
-  elseif ... == nil then
-    return self:amin()
-  end
-  return extreme("min", false, self, ...)
-end
+Tensor.max = max_or_min("max", "maximum", "amax")
+Tensor.min = max_or_min("min", "minimum", "amin")

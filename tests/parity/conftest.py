@@ -33,12 +33,14 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @pytest.fixture(scope="session")
-def device(pytestconfig, build, sinter, root, tmp_path_factory):
+def device(pytestconfig, build, sinter, tmp_path_factory):
     """Skips the test if it wants a GPU and there is none."""
     if pytestconfig.option.device == "cpu":
         return "cpu"
-    plan = tmp_path_factory.mktemp("probe") / "memory.plan"
-    sinter("compile", root / "examples" / "memory.lua", "--kernels", "precompiled", "-o", plan)
+    folder = tmp_path_factory.mktemp("probe")
+    script, plan = folder / "probe.lua", folder / "probe.plan"
+    script.write_text('local g = require("sinter").graph(); g:entry("e", function() end); return g')
+    sinter("compile", script, "-o", plan)
     try:
         with open_context(build, plan, device="cuda"):
             return "cuda"

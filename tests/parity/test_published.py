@@ -17,6 +17,7 @@ MODELS = {
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm", "What is the capital of France?", "Paris"),
     "distilgpt2": ("distilbert/distilgpt2", "gpt-2", "Monday, Tuesday, Wednesday,", "Thursday"),
 }
+FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 COUNT = 12
 
 
@@ -25,9 +26,7 @@ def find(repository):
     if local.is_dir():
         return local
     try:
-        return Path(
-            huggingface_hub.snapshot_download(repository, allow_patterns=["*.json", "model.safetensors"])
-        )
+        return [Path(huggingface_hub.hf_hub_download(repository, name)) for name in FILES][0].parent
     except OSError as error:
         pytest.skip(
             f"{repository} is not in $SINTER_MODELS and cannot be downloaded ({type(error).__name__})"
