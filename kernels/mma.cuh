@@ -1,0 +1,114 @@
+// Tensor-core products of bf16 tiles, and the copies that feed them. All of it runs on sm_80 and later.
+//
+// One layout underlies the registers: a word in each lane of a warp is an 8 x 8 matrix, of which lane l has
+// columns 2 (l % 4) and the next in row l / 4. A whole warp calls the functions that touch fragments.
+#pragma once
+
+#include "kernels/device.cuh"
+
+// A 16 x 16 tile of bf16. Its 8 x 8 quarters are top left, bottom left, top right, bottom right.
+struct Fragment {
+    uint32_t words[4];
+};
+
+// A 16 x 8 tile of f32. Element i is in row fragment_row() + 8 (i / 2) and column fragment_column() + i % 2.
+struct Accumulator {
+    float at[4];
+};
+
+DEVICE int fragment_row() {
+    return threadIdx.x % WARP / 4;
+}
+
+DEVICE int fragment_column() {
+    return threadIdx.x % 4 * 2;
+}
+
+// Rounds to nearest.
+DEVICE uint32_t pack_bf16(float low, float high) {
+    uint32_t word;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    return word;
+}
+
+DEVICE float2 unpack_bf16(uint32_t word) {
+    return {__uint_as_float(word << 16), __uint_as_float(word & 0xffff0000)};
+}
+
+// Two accumulators side by side, rounded to be an operand.
+DEVICE Fragment to_fragment(const Accumulator &left, const Accumulator &right) {
+    return {{pack_bf16(left.at[0], left.at[1]), pack_bf16(left.at[2], left.at[3]),
+             pack_bf16(right.at[0], right.at[1]), pack_bf16(right.at[2], right.at[3])}};
+}
+
+// sum += a b', where b is 8 x 16 and comes as its left and right halves.
+DEVICE void mma(Accumulator &sum, const Fragment &a, uint32_t b_left, uint32_t b_right) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+        "{%0, %1, %2, %3};"
+        : "+f"(sum.at[0]), "+f"(sum.at[1]), "+f"(sum.at[2]), "+f"(sum.at[3])
+        : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b_left), "r"(b_right));
+}
+
+// [left right] += a b'. Rows of both operands run along the axis that is summed over.
+DEVICE void mma(Accumulator &left, Accumulator &right, const Fragment &a, const Fragment &b) {
+    mma(left, a, b.words[0], b.words[2]);
+    mma(right, a, b.words[1], b.words[3]);
+}
+
+DEVICE uint32_t shared_address(const void *pointer) {
+    return (uint32_t)__cvta_generic_to_shared(pointer);
+}
+
+// Four 8 x 8 matrices from shared memory, each transposed if asked. Lane 8 i + r points at row r of matrix i.
+template <bool Transposed = false>
+DEVICE Fragment load_matrices(const void *row) {
+    Fragment f;
+    if constexpr (Transposed)
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3])
+                     : "r"(shared_address(row))
+                     : "memory");
+    else
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3])
+                     : "r"(shared_address(row))
+                     : "memory");
+    return f;
+}
+
+// The 16 x 16 tile at `corner` in shared memory, whose rows are `stride` elements apart. No banks conflict if
+// the stride is an odd multiple of 8.
+DEVICE Fragment load_fragment(const uint16_t *corner, int stride) {
+    int lane = threadIdx.x % WARP;
+    return load_matrices(corner + lane % 16 * stride + lane / 16 * 8);
+}
+
+// The transpose of that tile.
+DEVICE Fragment load_transposed(const uint16_t *corner, int stride) {
+    int lane = threadIdx.x % WARP;
+    return load_matrices<true>(corner + (lane % 8 + lane / 16 * 8) * stride + lane / 8 % 2 * 8);
+}
+
+// Transposes one 8 x 8 matrix.
+DEVICE uint32_t transpose_matrix(uint32_t word) {
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+    return word;
+}
+
+// Starts a copy of 16 aligned bytes from global to shared memory or, unless `valid`, of zeros.
+DEVICE void copy_async(void *to, const void *from, bool valid = true) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+                 "l"(__cvta_generic_to_global(from)), "r"(valid ? 16 : 0)
+                 : "memory");
+}
+
+// Makes a group of the copies that this thread has started since its last group.
+DEVICE void commit_copies() {
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+// Waits for all but this thread's newest `Pending` groups. Other threads see the data after a barrier.
+template <int Pending = 0>
+DEVICE void await_copies() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
