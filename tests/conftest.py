@@ -20,7 +20,7 @@ if "libasan" in os.environ.get("LD_PRELOAD", ""):
 
 def prefer_simulated_cublas():
     """PyTorch brings a cuBLASLt of its own, which libsinter would then find by name in the place of the
-    simulator's. Loaded first, the simulator's keeps the name, and PyTorch's still supplies PyTorch's symbols."""
+    simulator's. Loaded first, the simulator's keeps the name, and PyTorch still binds to its own."""
     stand_ins = Path(os.environ.get("LD_LIBRARY_PATH", "").split(":")[0])
     for real in Path(sysconfig.get_path("platlib")).glob("nvidia/*/lib/libcublasLt.so.*"):
         if stand_ins.name == "simulator" and (stand_ins / real.name).exists():
