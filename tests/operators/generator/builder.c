@@ -64,13 +64,6 @@ TensorType first_axes(const TensorType *shape, int count) {
     return first;
 }
 
-bool has_dim(const TensorType *shape) {
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->shape[axis].dim)
-            return true;
-    return false;
-}
-
 TensorType random_shape(Builder *b) {
     TensorType shape = {0};
     for (int outer = RANDOM_OF(&b->random, 0, 1, 1, 1, 1, 2, 3); outer > 0; outer--)
@@ -115,7 +108,7 @@ static Item *dense_source(Builder *b, TensorType shape, int64_t limit) {
             text_printf(&b->fills, "fill %s 0~%lld\n", ids->value->node->attr.name, (long long)limit);
         return ids;
     }
-    if (has_dim(&shape) || shape.rank == 0 || shape.rank > 4 || random_chance(&b->random, 55))
+    if (type_has_dim(&shape) || shape.rank == 0 || shape.rank > 4 || random_chance(&b->random, 55))
         return stored(b, OP_INPUT, random_float_type(b), shape, 1);
     if (type_elements(&shape) <= 8 && random_chance(&b->random, 50))
         return literal(b, shape);

@@ -57,7 +57,6 @@ ElementType random_float_type(Builder *b);
 TensorType random_shape(Builder *b);
 TensorType with_axis(TensorType shape, Extent extent);
 TensorType first_axes(const TensorType *shape, int count);
-bool has_dim(const TensorType *shape);
 
 Item *constant(Builder *b, double value);
 Item *weight(Builder *b, ElementType element, TensorType shape);

@@ -56,7 +56,7 @@ Item *move_batched_product(Builder *b, Item *x) {
     shape =
         with_axis(shape, b->dim && random_chance(&b->random, 30) ? extent_of_dim(b->dim) : random_length(b));
     shape = with_axis(shape, type->shape[type->rank - 1]);
-    bool stored = !has_dim(&shape) && shape.rank <= 4 && random_chance(&b->random, 50);
+    bool stored = !type_has_dim(&shape) && shape.rank <= 4 && random_chance(&b->random, 50);
     Item *w = stored ? matrix(b, shape) : fresh(b, shape);
     return product(b, as_float(b, x), w);
 }
@@ -72,7 +72,7 @@ static void write_state(Builder *b, const Item *read, Item *value) {
 
 /* A decaying sum of something like x, scaled so that it stays within the bound that its read claims. */
 Item *move_state(Builder *b, Item *x) {
-    TensorType shape = has_dim(type_of(x)) ? with_axis((TensorType){0}, random_length(b)) : *type_of(x);
+    TensorType shape = type_has_dim(type_of(x)) ? with_axis((TensorType){0}, random_length(b)) : *type_of(x);
     shape.element = random_float_type(b);
     Bound claimed = {2, shape.element == TYPE_F32 ? 25 * ROUNDING : 5 * NARROWING};
     Item *old = read_state(b, fresh_memory(b, false, shape), claimed);
