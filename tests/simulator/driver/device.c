@@ -50,7 +50,7 @@ CUresult cuDeviceGetAttribute(int *out_value, CUdevice_attribute attribute, CUde
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
         *out_value = 8;
     else if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
-        *out_value = 0;
+        *out_value = 7; /* no target has 8.7, so the command compiles portable PTX by default */
     else if (attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
         *out_value = MAX_SHARED_BYTES;
     else
