@@ -48,7 +48,9 @@ const char *plural(int64_t count, const char *ending) {
 }
 
 json_t *json_of_text(const char *text) {
-    json_t *string = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *string = json_string(text);
     char *ascii = string ? NULL : strdup(text);
     if (!ascii)
         return string;

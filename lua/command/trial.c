@@ -64,7 +64,7 @@ static void narrow(sinter_tensor *tensor, sinter_type type) {
 
 /* Notes the dims that the file implies. The library will say what is wrong with one that does not fit. */
 static Status read_input(Trial *trial, const char *binding, sinter_tensor *input) {
-    const char *path;
+    const char *path = NULL;
     TRY(split_binding(trial->command, "input", binding, &input->name, &path));
     TRY(npy_read(&trial->command->arena, path, input));
     const Port *port = find_input(trial->widest, input->name);

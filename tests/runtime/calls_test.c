@@ -86,8 +86,8 @@ static void caches_grow_by_pages_and_fill_up(void **state) {
 
 static void padded_tensors_of_any_size_come_and_go(void **state) {
     const int widths[] = {1, MOST_COLUMNS, 7, MOST_COLUMNS - 5, 1};
-    int32_t *a = test_malloc(sizeof *a * 6 * MOST_COLUMNS), *sum = a + 2 * MOST_COLUMNS,
-            *again = sum + 2 * MOST_COLUMNS;
+    int32_t *a = test_malloc(sizeof *a * 6 * MOST_COLUMNS), *sum = a + 2L * MOST_COLUMNS,
+            *again = sum + 2L * MOST_COLUMNS;
     for (int round = 0; round < COUNT_OF(widths); round++) {
         int n = widths[round];
         size_t bytes = 2 * (size_t)n * sizeof *a;
