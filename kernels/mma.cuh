@@ -76,17 +76,29 @@ DEVICE Fragment load_matrices(const void *row) {
     return f;
 }
 
+// Which operand of mma() a fragment is loaded for. The fragment is the same either way, but the card wants
+// their words in different registers, so the wrong choice costs moves.
+enum Side { SIDE_A, SIDE_B };
+
+DEVICE Fragment swap_middle_words(Fragment f) {
+    return {{f.words[0], f.words[2], f.words[1], f.words[3]}};
+}
+
 // The 16 x 16 tile at `corner` in shared memory, whose rows are `stride` elements apart. No banks conflict if
 // the stride is an odd multiple of 8.
+template <Side For = SIDE_A, bool Transposed = false>
 DEVICE Fragment load_fragment(const uint16_t *corner, int stride) {
-    int lane = threadIdx.x % WARP;
-    return load_matrices(corner + lane % 16 * stride + lane / 16 * 8);
+    int lane = threadIdx.x % WARP, odd = lane / 8 % 2 * 8, late = lane / 16 * 8;
+    bool down_first = (For == SIDE_A) != Transposed;
+    Fragment f = load_matrices<Transposed>(corner + (lane % 8 + (down_first ? odd : late)) * stride +
+                                           (down_first ? late : odd));
+    return For == SIDE_A ? f : swap_middle_words(f);
 }
 
 // The transpose of that tile.
+template <Side For = SIDE_A>
 DEVICE Fragment load_transposed(const uint16_t *corner, int stride) {
-    int lane = threadIdx.x % WARP;
-    return load_matrices<true>(corner + (lane % 8 + lane / 16 * 8) * stride + lane / 8 % 2 * 8);
+    return load_fragment<For, true>(corner, stride);
 }
 
 // Transposes one 8 x 8 matrix.
@@ -111,4 +123,14 @@ DEVICE void commit_copies() {
 template <int Pending = 0>
 DEVICE void await_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+// Barrier `id`, of 16, opens once `threads` threads have come to it in whole warps. __syncthreads() uses 0.
+DEVICE void await_barrier(int id, int threads) {
+    asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+
+// Comes to the barrier and goes on without waiting.
+DEVICE void signal_barrier(int id, int threads) {
+    asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
