@@ -59,7 +59,7 @@ class Context:
     def __init__(self, build):
         self.library = c.CDLL(str(Path(build) / "lib" / "libsinter.so"))
         self.library.sinter_error_message.restype = self.library.sinter_plan_metadata.restype = c.c_char_p
-        self.plan = self.handle = None
+        self.plan = self.model = self.handle = None
 
     def call(self, function, *arguments):
         if status := getattr(self.library, "sinter_" + function)(*arguments):
@@ -89,22 +89,39 @@ class Context:
             for output, array in zip(outputs, room, strict=True)
         }
 
+    @contextmanager
+    def holding(self, function, release, *arguments):
+        handle = c.c_void_p()
+        self.call(function, *arguments, c.byref(handle))
+        try:
+            yield handle
+        finally:
+            getattr(self.library, "sinter_" + release)(handle)
+
+    @contextmanager
+    def opened(self, sequences=1, context_length=256):
+        options = c.byref(ContextOptions(sequences, context_length))
+        with self.holding("context_open", "context_close", self.model, options) as self.handle:
+            yield self
+
 
 @contextmanager
-def open_context(build, plan, checkpoint=None, device="cpu", sequences=1, context_length=256):
+def open_model(build, plan, checkpoint=None, device="cpu"):
+    """Gives a Context that is yet to be `opened`."""
     context = Context(build)
     with ExitStack() as stack:
 
-        def acquire(function, release, *arguments):
-            handle = c.c_void_p()
-            context.call(function, *arguments, c.byref(handle))
-            stack.callback(getattr(context.library, "sinter_" + release), handle)
-            return handle
+        def acquire(*arguments):
+            return stack.enter_context(context.holding(*arguments))
 
         context.plan = acquire("plan_open", "plan_close", bytes(Path(plan)))
         weights = checkpoint and acquire("checkpoint_open", "checkpoint_close", bytes(Path(checkpoint)))
         options = ModelOptions(DEVICES[device])
-        model = acquire("model_load", "model_free", context.plan, weights, c.byref(options))
-        options = ContextOptions(sequences, context_length)
-        context.handle = acquire("context_open", "context_close", model, c.byref(options))
+        context.model = acquire("model_load", "model_free", context.plan, weights, c.byref(options))
+        yield context
+
+
+@contextmanager
+def open_context(build, plan, checkpoint=None, device="cpu", sequences=1, context_length=256):
+    with open_model(build, plan, checkpoint, device) as context, context.opened(sequences, context_length):
         yield context

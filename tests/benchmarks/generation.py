@@ -1,0 +1,146 @@
+"""Times a language model on the wall clock, through the public interface of libsinter and libsinter-text."""
+
+import ctypes as c
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+
+import libsinter  # noqa: E402
+
+STEPS_IN_FLIGHT = 2
+MOST_REPEATS = 5
+SECONDS_A_ROW = 0.4  # no repeat starts after this
+
+OnToken = c.CFUNCTYPE(c.c_bool, c.c_void_p, c.c_int32)
+Request = libsinter.struct(
+    slot=c.c_int,
+    prompt=c.c_void_p,
+    prompt_count=c.c_size_t,
+    max_tokens=c.c_int64,
+    sampling=c.c_int32 * 6,
+    ignore_stop_tokens=c.c_bool,
+    tokenizer=c.c_void_p,
+    on_token=OnToken,
+    user=c.c_void_p,
+)
+
+
+@dataclass(frozen=True)
+class Model:
+    build: Path
+    plan: Path
+    checkpoint: Path
+    device: str
+
+
+@dataclass(frozen=True)
+class Job:
+    """Each sequence takes `depth` tokens, untimed. Then comes a prompt, or else `steps` of decoding."""
+
+    sequences: int = 1
+    depth: int = 0
+    prompt: int = 0
+    steps: int = 0
+
+
+loaded = ExitStack()
+
+
+@lru_cache(maxsize=1)
+def load(model: Model) -> libsinter.Context:
+    loaded.close()
+    return loaded.enter_context(libsinter.open_model(model.build, model.plan, model.checkpoint, model.device))
+
+
+def open_gpu() -> None:
+    """Starts the driver while the plans compile."""
+    with suppress(OSError):
+        driver = c.CDLL("libcuda.so.1")
+        driver.cuInit(0)
+        driver.cuDevicePrimaryCtxRetain(c.byref(c.c_void_p()), 0)
+
+
+class Session:
+    def __init__(self, model: Model, context: libsinter.Context, job: Job) -> None:
+        self.context, self.job = context, job
+        self.text = c.CDLL(str(model.build / "lib" / "libsinter-text.so"))
+        self.decode = c.POINTER(libsinter.Entry)()
+        context.call("plan_find_entry", context.plan, b"decode", c.byref(self.decode))
+        outputs = self.decode[0].outputs[: self.decode[0].output_count]
+        vocabulary = next(port.max_shape[1] for port in outputs if port.name == b"logits")
+        shape = job.sequences, max(job.depth, job.prompt, 1)
+        self.tokens = np.random.default_rng(0).integers(0, vocabulary, shape, np.int32)
+
+    def generate(self, slot: int, prompt: int, count: int) -> None:
+        delivered: list[int] = []
+        on_token = OnToken(lambda _, token: not delivered.append(token))
+        request = Request(slot, self.tokens[slot].ctypes.data, prompt, count, on_token=on_token)
+        request.ignore_stop_tokens = True
+        if self.text.sinter_generate(self.context.plan, self.context.handle, c.byref(request), None):
+            raise RuntimeError(self.context.library.sinter_error_message().decode())
+        if len(delivered) != count:
+            raise RuntimeError(f"{len(delivered)} of {count} tokens came")
+
+    def decode_together(self, steps: int) -> None:
+        count = self.job.sequences
+        slots = (libsinter.Sequence * count)(*((slot, 1) for slot in range(count)))
+        tokens = np.empty((steps, count), np.int32)
+        for step in range(steps + STEPS_IN_FLIGHT):
+            if step >= STEPS_IN_FLIGHT:
+                self.context.call("wait", self.context.handle)
+            if step < steps:
+                output = libsinter.Tensor(b"token", data=tokens[step].ctypes.data, bytes=tokens[step].nbytes)
+                call = libsinter.Call(self.decode, None, 0, c.pointer(output), 1, slots, count)
+                self.context.call("submit", self.context.handle, c.byref(call))
+
+    def start(self) -> None:
+        for slot in range(self.job.sequences):
+            self.context.reset(slot)
+            if self.job.depth:
+                self.generate(slot, self.job.depth, 1)
+
+    def run(self, steps: int) -> None:
+        if self.job.sequences > 1:
+            self.decode_together(steps)
+        else:
+            self.generate(0, self.job.prompt or 1, steps or 1)
+
+    def time(self) -> float:
+        self.start()
+        return seconds_of(lambda: self.run(self.job.steps))
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+def tokens_a_second(model: Model, job: Job) -> float:
+    """The median, after a short run that makes the CUDA graphs."""
+    with load(model).opened(job.sequences, job.depth + job.prompt + job.steps) as context:
+        session = Session(model, context, job)
+        session.run(min(job.steps, 2))
+        times, deadline = [], time.perf_counter() + SECONDS_A_ROW
+        while len(times) < MOST_REPEATS and time.perf_counter() < deadline:
+            times.append(session.time())
+    return job.sequences * (job.prompt or job.steps) / statistics.median(times)
+
+
+def logits(model: Model, job: Job) -> np.ndarray:
+    """Of one call as wide as the job's timed ones, at the job's depth."""
+    with load(model).opened(job.sequences, job.depth + job.prompt + 1) as context:
+        session = Session(model, context, job)
+        session.start()
+        width = min(job.prompt or 1, 4096)
+        shares = [(slot, width) for slot in range(job.sequences)]
+        return context.run("prefill", shares, tokens=session.tokens[:, :width].ravel())["logits"]
