@@ -68,10 +68,13 @@ static void write_hooks(Emitter *e, const Node *node, const DeltaShape *shape, i
     hook_vector_source(e, "earlier_snapshot", shape->snapshots ? node->operands[DELTA_SNAPSHOTS] : NULL,
                        width);
     hook_vector_sinks(e, "new_state", sinks_of(e, new_state), width, &new_state, 1);
+    e->two_steps = true;
+    e->outermost_is_live = out->type.rank == 3;
     if (whole_rows)
         hook_row_sinks(e, "finish", sinks_of(e, out), type_rows(&out->type), WARP, out);
     else
         hook_vector_sinks(e, "finish", sinks_of(e, out), width, &out, 1);
+    e->outermost_is_live = false;
 }
 
 static void write_shape(Emitter *e, const DeltaShape *s, Text *out) {

@@ -56,11 +56,12 @@ Status lower_matvec(Lowering *lowering) {
 
 /* Shares out a block for each multiprocessor by bytes, so that all finish together. A long kernel has less to
  * gain from leaving room for the next, and takes more. */
-static MatvecPart share_blocks(const Emitter *e, const Part *part, int64_t bytes) {
+static MatvecPart share_blocks(const Emitter *e, const Part *part, Parts parts) {
+    int64_t bytes = parts_bytes(parts);
     int64_t blocks = e->lowering->target->multiprocessors *
                      smaller(larger(MIN_WAVES, ceil_div(bytes, BYTES_PER_WAVE)), RESIDENT_BLOCKS);
-    MatvecPart shape =
-        part_shape(part->results.items[0]->node, blocks * part->bytes / bytes, part->is_constant);
+    MatvecPart shape = part_shape(part->results.items[0]->node,
+                                  1 + (blocks - parts.count) * part->bytes / bytes, part->is_constant);
     if (part->is_constant && e->lowering->target->hopper)
         shape.prefetch_bytes = PREFETCH_BYTES / part->results.count / 16 * 16;
     return shape;
@@ -121,7 +122,7 @@ static void write_part(Emitter *e, const Part *part, const MatvecPart *shape, co
                 "        matvec<MatvecTiling<%d, %d, %d, %d, %d, %d, %s>%s>(\n"
                 "            args.site, part, blockIdx.x - %" PRId64 ", {%s},\n"
                 "            [&](int token, auto sink) { hooks.input(token, sink); },\n"
-                "            [&](int64_t offset, const float *held) { hooks.%s(offset, held); });\n",
+                "            [&](int64_t offset) { return hooks.%s(offset); });\n",
                 shape->rows, shape->columns, shape->row_blocks, shape->is_constant, shape->prefetch_bytes,
                 emit_step_extent(e, shape->tokens), THREADS, t->lanes, t->rows, t->depth, t->tokens, t->width,
                 t->integer ? "IntegerInput" : arena_printf(e->arena, "FloatInput<%d>", t->width),
@@ -133,13 +134,15 @@ Status generate_matvec(Emitter *e) {
     const Value *x = parts_input(parts);
     int64_t tokens = type_rows(&x->type);
     hook_row_source(e, "input", x, THREADS);
+    e->two_steps = true;
+    e->outermost_is_live = x->type.rank > 1;
 
     Text statements = {.arena = e->arena};
     Grid grid = {.threads = THREADS};
     text_printf(&statements, "    release_next_kernel();\n   ");
     for (int i = 0; i < parts.count; i++) {
         const Part *part = &parts.items[i];
-        MatvecPart shape = share_blocks(e, part, parts_bytes(parts));
+        MatvecPart shape = share_blocks(e, part, parts);
         Tiling tiling = choose_tiling(e, part, &shape, tokens);
         int64_t first_block = grid.blocks;
         grid.blocks += shape.row_blocks * ceil_div(tokens, tiling.tokens);

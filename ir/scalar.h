@@ -5,6 +5,27 @@
 
 #define FLOAT_INFINITY float_from_bits(0x7f800000)
 
+/* Within two units in the last place. On a GPU the exact forms have branches, which stall everything near
+ * them. */
+#ifdef __CUDACC__
+SHARED_FN float reciprocal(float x) {
+    asm("rcp.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+SHARED_FN float inverse_sqrt(float x) {
+    return rsqrtf(x);
+}
+#else
+SHARED_FN float reciprocal(float x) {
+    return 1 / x;
+}
+
+SHARED_FN float inverse_sqrt(float x) {
+    return 1 / sqrtf(x);
+}
+#endif
+
 /* Like PyTorch's, these two pass NaN on. */
 SHARED_FN float float_max(float a, float b) {
     return a > b || a != a ? a : b;

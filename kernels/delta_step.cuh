@@ -3,7 +3,7 @@
 //
 // Hooks: the row sources q, k and v; channel_decay (a row source) or decay, and beta (vector sources of one
 // element); the vector sources state and earlier_snapshot; the vector sink new_state; and finish, a row sink
-// if the block has whole rows and otherwise a vector sink.
+// if the block has whole rows and otherwise a vector sink, in two steps.
 #pragma once
 
 #include "kernels/delta_span.cuh"
@@ -135,18 +135,21 @@ struct DeltaStep {
             __syncthreads();
             if (t == span.length - 1)
                 staged();
+            int64_t own_vector =
+                (v_row * shape.value_size + (has_column() ? first_column + column() : 0)) / Width;
+            auto finish = hooks.finish(WholeRows ? v_row : own_vector);
             float out[Width] = {};
             advance(shared, out);
             if (row(0) == 0 && has_column()) {
                 if constexpr (WholeRows)
                     Lanes<TYPE_F32, Width>::store(shared.out, column(), out);
                 else
-                    hooks.finish((v_row * shape.value_size + first_column + column()) / Width, out);
+                    finish(out);
             }
             __syncthreads();
             if constexpr (WholeRows)
                 if (threadIdx.x < WARP)
-                    hooks.finish(v_row, shared.out);
+                    finish(shared.out);
             if (span.length - 1 - t < slots)
                 for_state(snapshot(span.length - 1 - t), save);
         }

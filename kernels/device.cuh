@@ -79,16 +79,18 @@ struct Access<16> {
     using Word = uint4;
 };
 
-// `Size` neighbouring threads that work on one row: a power of two up to a warp, or the whole block.
-template <int Size>
+// `Size` neighbouring threads that work on one row: a power of two up to a warp, or the whole block. If the
+// teams of a warp are `InStep`, always reducing together, their shuffles need no check for divergence.
+template <int Size, bool InStep = false>
 struct Team {
     static constexpr int size = Size;
 
     static DEVICE int lane() { return Size > WARP ? threadIdx.x : threadIdx.x % Size; }
 
     static DEVICE unsigned mask() {
-        return Size >= WARP ? WHOLE_WARP
-                            : (WHOLE_WARP >> (WARP - Size) % WARP) << (threadIdx.x % WARP / Size * Size);
+        return Size >= WARP || InStep
+                   ? WHOLE_WARP
+                   : (WHOLE_WARP >> (WARP - Size) % WARP) << (threadIdx.x % WARP / Size * Size);
     }
 
     // Every member calls it, and all get the same bits. `op` is a REDUCE row of the op table.

@@ -37,7 +37,7 @@ struct MatvecBatch {
 #pragma unroll
             for (int r = 0; r < Tiling::ROWS; r++)
                 if (int piece = piece_at(first, depth); piece >= 0)
-                    pieces[depth][r].load(weights, r ? min(row + r, end_row - 1) : row, columns, piece);
+                    pieces[depth][r].load(weights, min(row + r, end_row - 1), columns, piece);
     }
 
     DEVICE void accumulate(int first, const char *staged, int token_bytes, int tokens, Sums &sums) const {
@@ -60,7 +60,8 @@ struct MatvecBatch {
         for (int i = 0; i < Tiling::TOKENS * Tiling::ROWS; i++)
 #pragma unroll
             for (int w = 0; w < WEIGHTS; w++) {
-                float sum = Team<Tiling::LANES>::reduce(OP_SUM, sums[i / Tiling::ROWS][i % Tiling::ROWS][w]);
+                float sum =
+                    Team<Tiling::LANES, true>::reduce(OP_SUM, sums[i / Tiling::ROWS][i % Tiling::ROWS][w]);
                 held[w] = i == 0 || Team<Tiling::LANES>::lane() == i ? sum : held[w];
             }
     }
@@ -80,8 +81,8 @@ DEVICE void prefetch_rows(const void *weight, int begin, int end, int columns, i
 #endif
 }
 
-// input(token, sink) is a row source for the whole block. finish(token * rows + row, held) gets an element of
-// each weight's product.
+// input(token, sink) is a row source for the whole block. finish(token * rows + row) returns a function that
+// takes that element of each weight's product.
 template <class Tiling, ElementType... Types, class Input, class Finish>
 DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
                    const void *const (&weights)[sizeof...(Types)], Input input, Finish finish) {
@@ -92,7 +93,9 @@ DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
     int token_bytes = (int)ceil_div(part.columns, UNIT) * Tiling::Input::UNIT_BYTES;
     int share = part.rows / part.row_blocks, extra = part.rows % part.row_blocks;
     int begin = row_block * share + min(row_block, extra), end = begin + share + (row_block < extra);
+    // A warp goes on while its first team has rows, and the others repeat the last one, so it never diverges.
     int row = begin + threadIdx.x / Tiling::LANES * Tiling::ROWS;
+    int stop = end + threadIdx.x % WARP / Tiling::LANES * Tiling::ROWS;
     if (tokens <= 0)
         return;
 
@@ -102,7 +105,7 @@ DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
     batch.end_row = end;
     if (!part.is_constant)
         await_earlier_kernels();
-    if (row < end)
+    if (row < stop)
         batch.load(row, 0);
     int index = 0;
     (prefetch_rows<Types, Tiling::WIDTH>(weights[index++], begin, end, part.columns, part.prefetch_bytes),
@@ -111,12 +114,16 @@ DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
 #pragma unroll 1
     for (int t = 0; t < (Tiling::TOKENS > 1 ? tokens : 1); t++)
         input(first_token + t, [&](int column, auto values) {
-            Tiling::Input::stage(staged + t * token_bytes, column, values);
+            Tiling::Input::stage(staged + t * token_bytes, part.columns, column, values);
         });
     await_earlier_kernels();
     __syncthreads();
 
-    while (row < end) {
+    while (row < stop) {
+        int lane = Team<Tiling::LANES>::lane(), own_token = lane / Tiling::ROWS,
+            own_row = row + lane % Tiling::ROWS;
+        auto store =
+            finish((int64_t)(first_token + min(own_token, tokens - 1)) * part.rows + min(own_row, end - 1));
         typename Batch::Sums sums = {};
 #pragma unroll 1
         for (int first = 0;; batch.load(row, first)) {
@@ -125,14 +132,12 @@ DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
             if (first >= batch.piece_count())
                 break;
         }
-        int lane = Team<Tiling::LANES>::lane(), own_token = lane / Tiling::ROWS,
-            own_row = row + lane % Tiling::ROWS;
         row += Tiling::TEAMS * Tiling::ROWS;
-        if (row < end)
+        if (row < stop)
             batch.load(row, 0);
         float held[Batch::WEIGHTS];
         Batch::share_out(sums, held);
         if (own_token < tokens && own_row < end)
-            finish((int64_t)(first_token + own_token) * part.rows + own_row, held);
+            store(held);
     }
 }

@@ -12,7 +12,7 @@ struct FloatInput {
     float x[Width];
 
     template <int Count>
-    static DEVICE void stage(char *token, int column, Floats<Count> values) {
+    static DEVICE void stage(char *token, int, int column, Floats<Count> values) {
         Lanes<TYPE_F32, Count>::store(token + column / UNIT * UNIT_BYTES, column % UNIT, values.at);
     }
 
@@ -28,36 +28,43 @@ struct FloatInput {
 // keep a channel accurate beside one a hundred times larger.
 struct alignas(16) IntegerInput {
     static constexpr int UNIT_BYTES = INTEGER_UNIT_BYTES;
-    static constexpr float LARGEST = 32767;
+    static constexpr float LARGEST = 32767, SMALLEST_SCALE = 1e-36F;
     int32_t pairs[UNIT / 2];
     float sums[2]; // of each half of the unit, for the weights' minimum and zero point
     float scale;
 
-    // The threads that hold one unit are neighbours.
+    // The threads that hold one unit are neighbours. Where whole warps come together, they share one scale,
+    // since its search is then a single instruction.
     template <int Count>
-    static DEVICE void stage(char *token, int column, Floats<Count> values) {
+    static DEVICE void stage(char *token, int columns, int column, Floats<Count> values) {
         float peak = 0, sum = 0;
 #pragma unroll
         for (int i = 0; i < Count; i++) {
             peak = fmaxf(peak, fabsf(values.at[i]));
             sum += values.at[i];
         }
-        peak = __uint_as_float(Team<UNIT / Count>::reduce(OP_AMAX, __float_as_int(peak)));
-        sum = Team<UNIT / 2 / Count>::reduce(OP_SUM, sum);
-        float inverse = peak > 1e-30F ? __fdividef(LARGEST, peak) : 0;
+        if (columns % (WARP * Count) == 0) {
+            peak = __int_as_float(__reduce_max_sync(WHOLE_WARP, __float_as_int(peak)));
+            sum = Team<UNIT / 2 / Count, true>::reduce(OP_SUM, sum);
+        } else {
+            peak = __int_as_float(Team<UNIT / Count>::reduce(OP_AMAX, __float_as_int(peak)));
+            sum = Team<UNIT / 2 / Count>::reduce(OP_SUM, sum);
+        }
+        float scale = fmaxf(peak * (1 / LARGEST), SMALLEST_SCALE), inverse = __fdividef(1, scale);
 
-        IntegerInput &unit = *(IntegerInput *)(token + column / UNIT * UNIT_BYTES);
-        int16_t levels[Count];
+        uint16_t levels[Count];
 #pragma unroll
-        for (int i = 0; i < Count; i++)
-            levels[i] = (int16_t)__float2int_rn(values.at[i] * inverse);
+        for (int i = 0; i < Count; i++) // the added constant leaves the rounded integer in the low bits
+            levels[i] = (uint16_t)bits_of_float(fmaf(values.at[i], inverse, 0x1.8p23F));
         typename Access<sizeof levels>::Word word;
         memcpy(&word, levels, sizeof word);
-        ((decltype(word) *)unit.pairs)[column % UNIT / Count] = word;
-        if (column % (UNIT / 2) == 0)
-            unit.sums[column % UNIT / (UNIT / 2)] = sum;
-        if (column % UNIT == 0)
-            unit.scale = peak * (1 / LARGEST);
+        uint32_t place = (uint32_t)column % UNIT;
+        IntegerInput &unit = ((IntegerInput *)token)[(uint32_t)column / UNIT];
+        ((decltype(word) *)unit.pairs)[place / Count] = word;
+        if (place % (UNIT / 2) == 0)
+            unit.sums[place / (UNIT / 2)] = sum;
+        if (place == 0)
+            unit.scale = scale;
     }
 
     DEVICE void load(const char *token, uint32_t piece) {
@@ -118,7 +125,8 @@ struct Piece<Type, UNIT, true> {
         for (int group = 0; group < Unit::GROUPS; group++) {
             int32_t dot = 0;
 #pragma unroll
-            for (int quad = group * QUADS; quad < (group + 1) * QUADS; quad++) {
+            for (int i = 0; i < QUADS; i++) {
+                int quad = group * QUADS + i;
                 int32_t levels = (int32_t)unit.raw_levels(quad);
                 dot = __dp2a_hi(input.pairs[2 * quad + 1], levels,
                                 __dp2a_lo(input.pairs[2 * quad], levels, dot));

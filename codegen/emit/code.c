@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum { BUCKETS = 1024, INDENT = 4 };
+enum { BUCKETS = 1024, INDENT = 4, FINAL_DEPTH = 3 };
 
 typedef struct CodeEntry {
     struct CodeEntry *next;
@@ -15,10 +15,11 @@ void code_begin(Code *code, Arena *arena) {
     *code = (Code){.arena = arena, .buckets = NEW(arena, CodeEntry *, BUCKETS)};
     code->early = (Scope){NULL, 1, {.arena = arena}};
     code->late = (Scope){&code->early, 2, {.arena = arena}};
+    code->final = (Scope){&code->late, FINAL_DEPTH, {.arena = arena}};
 }
 
-void code_end(const Code *code, Text *out) {
-    text_printf(out, " {\n%s%s%s    }\n", text_string(&code->early.text),
+void code_write_loads(const Code *code, Text *out) {
+    text_printf(out, "%s%s%s", text_string(&code->early.text),
                 code->waits ? "        await_earlier_kernels();\n" : "", text_string(&code->late.text));
 }
 
@@ -32,6 +33,10 @@ Placement placement_early(Code *code) {
 
 Placement placement_late(Code *code) {
     return (Placement){&code->late, false};
+}
+
+Placement placement_final(Code *code) {
+    return (Placement){&code->final, false};
 }
 
 Scalar **code_slot(Code *code, const char *key) {
@@ -81,7 +86,7 @@ void code_line(Scope *scope, const char *format, ...) {
     va_start(args, format);
     const char *line = arena_vprintf(scope->text.arena, format, args);
     va_end(args);
-    text_printf(&scope->text, "%*s%s\n", INDENT * (scope->parent ? scope->depth : scope->depth + 1), "",
+    text_printf(&scope->text, "%*s%s\n", INDENT * (scope->depth > FINAL_DEPTH ? scope->depth - 1 : 2), "",
                 line);
 }
 

@@ -27,18 +27,20 @@ typedef struct Scalar {
 typedef struct Code {
     Arena *arena;
     Scope early, late; /* before and after the wait for earlier kernels */
-    bool waits;        /* something late touches what they may still be using */
+    Scope final; /* after every load that can come first: reductions, the family's results, and stores */
+    bool waits;  /* something late touches what they may still be using */
     int names;
     struct CodeEntry **buckets;
 } Code;
 
 void code_begin(Code *code, Arena *arena);
-/* Appends the function's statements, in braces. */
-void code_end(const Code *code, Text *out);
+/* Appends the statements of the first two scopes. */
+void code_write_loads(const Code *code, Text *out);
 
 Placement placement_join(Placement a, Placement b);
 Placement placement_early(Code *code);
 Placement placement_late(Code *code);
+Placement placement_final(Code *code);
 
 /* Declares `const type name = expression`, or finds it declared. */
 Scalar *code_let(Code *code, Placement at, const char *type, const char *format, ...) PRINTF_LIKE(4);

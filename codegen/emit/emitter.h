@@ -22,7 +22,12 @@ typedef struct Emitter {
     const Graph *body;
     LIST(Address) pointers; /* the kernel's arguments */
     Text hooks;
+    /* A family may set these for its hooks of sinks. In two steps, name(place) starts the hook's loads and
+     * returns the rest as a function of `held`, to call once the results are there. */
+    bool two_steps;
+    bool outermost_is_live; /* the family asks for no padding along its result's first axis */
     /* Of the hook being written: */
+    bool may_leave;
     Code code;
     int team; /* threads that share its reductions */
     LIST(Held) held;
@@ -115,7 +120,7 @@ typedef struct Sweep {
         *live; /* false for a thread past the end, which repeats valid elements; NULL if there is none */
 } Sweep;
 
-Sweep sweep_begin(Emitter *e, Extent length, int team, Scope *parent);
+Sweep sweep_begin(Extent length, int team, Scope *parent);
 bool sweep_next(Emitter *e, Sweep *sweep);
 /* "if (live) ", or nothing. */
 const char *only_if(Emitter *e, const char *live);

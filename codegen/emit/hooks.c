@@ -13,13 +13,29 @@ static Index hook_begin(Emitter *e, const char *parameter, int64_t count, int te
     code_begin(&e->code, e->arena);
     e->team = team;
     e->held.count = 0;
+    e->may_leave = false;
     Scalar *scalar = code_let(&e->code, placement_early(&e->code), index_type(count), "%s", parameter);
     return index_of(&e->code, scalar, 0, count - 1);
 }
 
 static void hook_end(Emitter *e, const char *name, const char *template, const char *parameters) {
-    text_printf(&e->hooks, "\n    %sDEVICE void %s(%s) const", template, name, parameters);
-    code_end(&e->code, &e->hooks);
+    text_printf(&e->hooks, "\n    %sDEVICE void %s(%s) const {\n", template, name, parameters);
+    code_write_loads(&e->code, &e->hooks);
+    text_printf(&e->hooks, "%s    }\n", text_string(&e->code.final.text));
+}
+
+/* Ends a hook that stores the family's results, in whichever form the family asked for. */
+static void sinks_end(Emitter *e, const char *name, const char *parameter) {
+    if (!e->two_steps) {
+        hook_end(e, name, "", arena_printf(e->arena, "int64_t %s, const float *held", parameter));
+        return;
+    }
+    const char *second_step = "        return [=](const float *held) {\n";
+    text_printf(&e->hooks, "\n    DEVICE auto %s(int64_t %s) const {\n%s", name, parameter,
+                e->may_leave ? second_step : "");
+    code_write_loads(&e->code, &e->hooks);
+    text_printf(&e->hooks, "%s%s        };\n    }\n", e->may_leave ? "" : second_step,
+                text_string(&e->code.final.text));
 }
 
 /* Leaves the hook if the `run` elements from `offset` are padding. */
@@ -27,8 +43,9 @@ static void skip_padding(Emitter *e, const TensorType *type, Index offset, int64
     Code *code = &e->code;
     for (int axis = 0; axis < type->rank; axis++) {
         int64_t size = type_size(type, axis), stride = type_stride(type, axis);
-        if (!extent_varies(type->shape[axis]) || size * stride <= run)
+        if (!extent_varies(type->shape[axis]) || size * stride <= run || (axis == 0 && e->outermost_is_live))
             continue;
+        e->may_leave = true;
         Index along = index_divide(code, index_divide(code, offset, stride).quotient, size).remainder;
         const char *length = index_text(code, index_of_extent(code, type->shape[axis]));
         code_line(&code->early, "if (%s >= %s) return;", index_text(code, along), length);
@@ -50,19 +67,18 @@ void hook_row_source(Emitter *e, const char *name, const Value *value, int team)
     Index row = hook_begin(e, "row", type_rows(type), team),
           start = index_times(&e->code, row, type_size(type, -1));
     skip_padding(e, type, start, type_size(type, -1));
-    /* The sink may write anywhere, so a load after it could not move above it. */
-    Scope calls = {&e->code.early, e->code.late.depth, {.arena = e->arena}};
-    for (Sweep sweep = sweep_begin(e, type->shape[type->rank - 1], team, &e->code.late);
+
+    for (Sweep sweep = sweep_begin(type->shape[type->rank - 1], team, &e->code.final);
          sweep_next(e, &sweep);) {
         Text list = {.arena = e->arena};
         for (int i = 0; i < sweep.width; i++)
             text_printf(
                 &list, "%s%s", i ? ", " : "",
                 emit_as_float(e, value, index_add(&e->code, index_plus(start, i), sweep.first, 1))->name);
-        code_line(sweep.steps ? &calls : sweep.scope, "%ssink(%s, Floats<%d>{%s});", only_if(e, sweep.live),
+        code_line(sweep.scope, "%ssink(%s, Floats<%d>{%s});", only_if(e, sweep.live),
                   index_text(&e->code, sweep.first), sweep.width, text_string(&list));
     }
-    text_append(&e->code.late.text, calls.text.data, calls.text.length);
+
     hook_end(e, name, "template <class Sink>\n    ", "int64_t row, Sink sink");
 }
 
@@ -103,14 +119,14 @@ void hook_row_sinks(Emitter *e, const char *name, Sinks sinks, int64_t rows, int
             LIST_PUSH(e->arena, e->held, (Held){result, extent_max(columns), 0});
         skip_padding(e, sink_type(sinks.items[0]), start, extent_max(columns));
         Stores stores = {0};
-        for (Sweep sweep = sweep_begin(e, columns, team, &e->code.late); sweep_next(e, &sweep);) {
+        for (Sweep sweep = sweep_begin(columns, team, &e->code.final); sweep_next(e, &sweep);) {
             compute_stores(e, &stores, sinks, index_add(&e->code, start, sweep.first, 1), sweep.width,
                            sweep.live);
             if (sweep.done >= sweep.steps)
                 flush_stores(e, &stores, sweep.scope);
         }
     }
-    hook_end(e, name, "", "int64_t row, const float *held");
+    sinks_end(e, name, "row");
 }
 
 static Index begin_vector_hook(Emitter *e, const TensorType *type, int width) {
@@ -128,7 +144,7 @@ void hook_vector_source(Emitter *e, const char *name, const Value *value, int wi
     Index offset = begin_vector_hook(e, &value->type, width);
     for (int i = 0; i < width; i++) {
         const char *x = emit_as_float(e, value, index_plus(offset, i))->name;
-        code_line(&e->code.late, "values[%d] = %s;", i, x);
+        code_line(&e->code.final, "values[%d] = %s;", i, x);
     }
     hook_end(e, name, "", "int64_t vector, float *values");
 }
@@ -140,9 +156,9 @@ void hook_vector_sinks(Emitter *e, const char *name, Sinks sinks, int width, con
         LIST_PUSH(e->arena, e->held, (Held){results[i], width, i * width});
     Stores stores = {0};
     compute_stores(e, &stores, sinks, offset, width, NULL);
-    flush_stores(e, &stores, &e->code.late);
+    flush_stores(e, &stores, &e->code.final);
     e->code.waits = false; /* the family has, to get its results */
-    hook_end(e, name, "", "int64_t vector, const float *held");
+    sinks_end(e, name, "vector");
 }
 
 /* ---- Tiles ---- */
@@ -231,7 +247,7 @@ int64_t hook_tile_sinks(Emitter *e, const char *name, Sinks sinks) {
     Stores stores = {0};
     for (int i = 0; i < tile.count; i++)
         compute_stores(e, &stores, sinks, index_plus(offset, i * tile.stride), tile.width, NULL);
-    flush_stores(e, &stores, &e->code.late);
+    flush_stores(e, &stores, &e->code.final);
     hook_end(e, name, "", "int64_t tile");
     return bands * across;
 }

@@ -109,6 +109,14 @@ static Scalar *emit_cast(Emitter *e, const Node *node, Index offset) {
     return code_let(&e->code, x->at, "float", "rounded_to(%s, %s)", type_constant(e, to), x->name);
 }
 
+/* A division that is exact to the last bit has branches, which reduced precision need not pay for a constant.
+ */
+static bool multiplies_instead(const Node *node, const Module *module) {
+    const Node *divisor = node->op == OP_DIV ? node->operands[1]->node : NULL;
+    return module->reduced_precision && divisor && divisor->op == OP_CONSTANT &&
+           isnormal((float)(1 / divisor->attr.value));
+}
+
 static Scalar *emit_map(Emitter *e, const Node *node, Index offset) {
     bool integer = node_is_integer(node);
     const char *names[3] = {"0", "0", "0"};
@@ -120,6 +128,8 @@ static Scalar *emit_map(Emitter *e, const Node *node, Index offset) {
         names[i] = x->name;
         at = placement_join(at, x->at);
     }
+    if (multiplies_instead(node, e->body->module))
+        return code_let(&e->code, at, "float", "%s * (1 / %s)", names[0], names[1]);
     bool hashes = op_info(node->op)->domain == DOMAIN_HASH;
     return code_let(&e->code, at, number_type(is_integer(node->results->type.element)),
                     "%smap_%ss(%s, %s, %s, %s)%s", hashes ? "float_from_bits(" : "", number_type(integer),
@@ -131,13 +141,13 @@ static Scalar *emit_reduction(Emitter *e, const Node *node, Index offset) {
     Code *code = &e->code;
     const Value *operand = node->operands[0];
     const char *type = number_type(node_is_integer(node)), *op = op_constant(e, node->op);
-    Placement at = placement_join(index_placement(code, offset), placement_late(code));
-    int team = is_long_reduction(node) && !at.per_lane && at.scope == &code->late ? e->team : 1;
+    Placement at = placement_join(index_placement(code, offset), placement_final(code));
+    int team = is_long_reduction(node) && !at.per_lane && at.scope == &code->final ? e->team : 1;
     Around parts = around_axis(e, &node->results->type, node->attr.axis, offset);
 
     Scalar *total = code_name(code, at);
     code_line(at.scope, "%s %s = reduce_%s_start(%s);", type, total->name, type, op);
-    for (Sweep sweep = sweep_begin(e, operand->type.shape[node->attr.axis], team, at.scope);
+    for (Sweep sweep = sweep_begin(operand->type.shape[node->attr.axis], team, at.scope);
          sweep_next(e, &sweep);)
         for (int i = 0; i < sweep.width; i++) {
             Index from = put_together(e, parts, index_plus(sweep.first, i), extent_max(sweep.length));
@@ -263,7 +273,7 @@ static Scalar *emit_held(Emitter *e, const Value *value, Index offset) {
     while (held->value != value)
         held++;
     Index place = index_plus(index_divide(&e->code, offset, held->period).remainder, held->first);
-    return code_let(&e->code, placement_join(index_placement(&e->code, place), placement_late(&e->code)),
+    return code_let(&e->code, placement_join(index_placement(&e->code, place), placement_final(&e->code)),
                     "float", "held[%s]", index_text(&e->code, place));
 }
 

@@ -45,7 +45,9 @@ struct PlainHooks {
     DEVICE void new_state(int64_t offset, const float *held) const {
         args.new_state[in_memory(args.new_state_in_slots, offset)] = *held;
     }
-    DEVICE void finish(int64_t offset, const float *held) const { args.out[offset] = *held; }
+    DEVICE auto finish(int64_t offset) const {
+        return [=](const float *held) { args.out[offset] = *held; };
+    }
 };
 
 extern "C" __global__ void __launch_bounds__(PLAIN_DELTA_THREADS)

@@ -13,7 +13,7 @@ DEVICE void plain_matvec(const PlainMatvecArguments &args) {
             [&](int token, auto sink) {
                 read_plain_row<PLAIN_MATVEC_THREADS>(args.x, args.x_type, token, args.part.columns, sink);
             },
-            [&](int64_t offset, const float *held) { args.out[offset] = *held; });
+            [&](int64_t offset) { return [=, &args](const float *held) { args.out[offset] = *held; }; });
     }
 }
 
