@@ -63,6 +63,7 @@ def test_mistakes(card, capfd, body, message):
             "cp.async.wait_all; bar.sync 0;",
             READ_NEIGHBOUR,
         ),
+        (WRITE, "", "bar.warp.sync -1;", "and.b32 r2, t, 32; mad.lo.u32 r10, r2, 4, r8;" + READ_NEIGHBOUR),
         ("red.shared.add.u32 [r8], 1;", "", "bar.sync 0;", "ld.shared.u32 r0, [r8];"),
         (
             "ld.shared.u32 r0, [r8];",

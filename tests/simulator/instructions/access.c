@@ -7,30 +7,36 @@
 
 static inline uint64_t element_at(const uint8_t *data, int bytes) {
     uint64_t value = 0;
-    switch (bytes) { /* a fixed size makes each a single load */
-    case 1:
-        return *data;
-    case 2:
-        memcpy(&value, data, 2);
-        return value;
-    case 4:
-        memcpy(&value, data, 4);
-        return value;
-    default:
-        memcpy(&value, data, 8);
-        return value;
-    }
+    memcpy(&value, data, (size_t)bytes);
+    return value;
+}
+
+static inline void gather(const uint8_t *places[LANES], int element, int size, Row out_values) {
+    for (int lane = 0; lane < LANES; lane++)
+        out_values[lane] = element_at(places[lane] + (ptrdiff_t)element * size, size);
 }
 
 static void execute_load(Warp *warp, const Instruction *in, Lanes lanes) {
     const uint64_t *base = operand(warp, in, in->count);
     Width width = width_of(in->type);
     int size = type_bytes(in->type);
-    FOR_LANES (lane, lanes) {
-        uint64_t address = address_in(in->space, base[lane], in->offsets[0]);
-        const uint8_t *data = memory_read(warp, lane, address, size * in->count);
-        for (int i = 0; i < in->count; i++, data += size)
-            operand(warp, in, i)[lane] = widen(width, element_at(data, size));
+    Row addresses, values;
+    const uint8_t *places[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        addresses[lane] = address_in(in->space, base[lane], in->offsets[0]);
+    memory_read_lanes(warp, lanes, addresses, size * in->count, places);
+    for (int i = 0; i < in->count; i++) {
+        if (size == 1) /* a constant size makes each element a single load */
+            gather(places, i, 1, values);
+        else if (size == 2)
+            gather(places, i, 2, values);
+        else if (size == 4)
+            gather(places, i, 4, values);
+        else
+            gather(places, i, 8, values);
+        for (int lane = 0; lane < LANES; lane++)
+            values[lane] = widen(width, values[lane]);
+        write_row(operand(warp, in, i), values, lanes);
     }
 }
 

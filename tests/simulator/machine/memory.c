@@ -67,6 +67,50 @@ const uint8_t *memory_read(Warp *warp, Lanes lane, uint64_t address, int bytes) 
     return data;
 }
 
+/* Whether every address is aligned, and in the same stretch of host memory as `located`, the last one found.
+ */
+static bool lie_beside(const Block *block, uint64_t located, const Row addresses, int bytes) {
+    Space space = space_of(located);
+    if (space == SPACE_LOCAL)
+        return false;
+    uint64_t start = space == SPACE_GLOBAL ? (uintptr_t)block->recent.start : generic_address(space, 0);
+    uint64_t length = space == SPACE_GLOBAL   ? block->recent.bytes
+                      : space == SPACE_SHARED ? block->shared_bytes
+                                              : (uint64_t)block->launch->kernel->parameter_bytes;
+    uint64_t strays = 0, last = length - (uint64_t)bytes;
+    for (int lane = 0; lane < LANES; lane++)
+        strays |= (addresses[lane] - start > last) | (addresses[lane] & (uint64_t)(bytes - 1));
+    return !strays;
+}
+
+/* Of neighbouring lanes that read one address, the first and the last stand for all. */
+static void shadow_reads(Warp *warp, Lanes lanes, const Row addresses, int bytes) {
+    Lanes repeats = 0;
+    for (int lane = 1; lane < LANES; lane++)
+        repeats |= (Lanes)(addresses[lane] == addresses[lane - 1]) << lane;
+    repeats &= lanes & lanes << 1;
+    FOR_LANES (lane, lanes & ~(repeats & repeats >> 1))
+        shadow_access(warp, lane, (uint32_t)addresses[lane], bytes, ACCESS_READ);
+}
+
+void memory_read_lanes(Warp *warp, Lanes lanes, const Row addresses, int bytes,
+                       const uint8_t *out_places[LANES]) {
+    uint64_t first = addresses[first_lane(lanes)];
+    const uint8_t *place = locate_for_instruction(warp, first_lane(lanes), first, bytes);
+    Row wanted;
+    memcpy(wanted, addresses, sizeof wanted);
+    fill_row(wanted, first, ~lanes);
+    if (lie_beside(warp->block, first, wanted, bytes)) {
+        for (int lane = 0; lane < LANES; lane++)
+            out_places[lane] = place + (int64_t)(wanted[lane] - first);
+        if (space_of(first) == SPACE_SHARED)
+            shadow_reads(warp, lanes, wanted, bytes);
+    } else {
+        for (int lane = 0; lane < LANES; lane++)
+            out_places[lane] = lanes >> lane & 1 ? memory_read(warp, lane, wanted[lane], bytes) : place;
+    }
+}
+
 void memory_write(Warp *warp, Lanes lane, uint64_t address, const void *data, int bytes) {
     uint8_t *place = locate_for_instruction(warp, lane, address, bytes);
     if (space_of(address) == SPACE_PARAMETER)

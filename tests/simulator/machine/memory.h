@@ -18,4 +18,7 @@ uint8_t *locate(Warp *warp, Lanes lane, uint64_t address, int bytes, int alignme
 
 /* Where a lane reads `bytes`, a power of two. */
 const uint8_t *memory_read(Warp *warp, Lanes lane, uint64_t address, int bytes);
+/* The same for many lanes, and quicker. Lanes outside the set get some place that is safe to read. */
+void memory_read_lanes(Warp *warp, Lanes lanes, const Row addresses, int bytes,
+                       const uint8_t *out_places[LANES]);
 void memory_write(Warp *warp, Lanes lane, uint64_t address, const void *data, int bytes);
