@@ -6,26 +6,33 @@
 
 #include <stdlib.h>
 
-enum {
-    STAGE_BYTES = 1 << 20, /* each way */
-    LEAD_IN_REPLAYS = 4
-};
+enum { MOST_STAGE_BYTES = 1 << 20, PAGE_TABLE_ROOM = 8 << 10, LEAD_IN_REPLAYS = 4 };
 
 typedef struct CudaContext {
     CUstream stream;
     CUgraphExec *graphs; /* by program; made at first use */
+    int64_t stage_bytes; /* each way */
     Staging stagings[SINTER_MAX_PENDING];
     TransferCursor undelivered[SINTER_MAX_PENDING]; /* the first download that is still in the staging */
 } CudaContext;
+
+/* Pinning memory is slow, so a small plan pins little. */
+static int64_t choose_stage_bytes(const Plan *plan) {
+    int64_t widest = 0;
+    for (int i = 0; i < plan->programs.count; i++)
+        widest = larger(widest, plan->programs.items[i].arena_bytes);
+    return smaller(round_up(STEP_ROOM + widest + PAGE_TABLE_ROOM, BUFFER_ALIGNMENT), MOST_STAGE_BYTES);
+}
 
 static Status open_context(Context *context) {
     CUgraphExec *graphs = NEW(&context->arena, CUgraphExec, context->model->plan->programs.count);
     CudaContext *cuda = context->device = NEW(&context->arena, CudaContext, 1);
     cuda->graphs = graphs;
+    cuda->stage_bytes = choose_stage_bytes(context->model->plan);
     TRY(CUDA(cuStreamCreate, &cuda->stream, CU_STREAM_NON_BLOCKING));
     for (int i = 0; i < SINTER_MAX_PENDING; i++) {
-        TRY(staging_open(&cuda->stagings[i], 2 * (int64_t)STAGE_BYTES));
-        memset(cuda->stagings[i].bytes, NAN_BYTE, STAGE_BYTES);
+        TRY(staging_open(&cuda->stagings[i], 2 * cuda->stage_bytes));
+        memset(cuda->stagings[i].bytes, NAN_BYTE, (size_t)cuda->stage_bytes);
         context->faults[i] = cuda->stagings[i].fault_on_device;
     }
     return SINTER_OK;
@@ -70,9 +77,10 @@ static Status launch_graph(const Context *context, const Program *program) {
 
 /* Walks as many windows as the stage holds. TO_DEVICE fills it and enqueues the uploads; NO_COPY enqueues the
  * downloads into it; TO_HOST, from the same place, empties it. */
-static Status walk_stage(TransferCursor *cursor, uint8_t *stage, Direction on_host, CUstream stream) {
-    for (int64_t used = 0; used < STAGE_BYTES && cursor->at < cursor->end;) {
-        Window window = transfer_window(cursor, stage + used, STAGE_BYTES - used, on_host);
+static Status walk_stage(const CudaContext *cuda, TransferCursor *cursor, uint8_t *stage, Direction on_host) {
+    CUstream stream = cuda->stream;
+    for (int64_t used = 0; used < cuda->stage_bytes && cursor->at < cursor->end;) {
+        Window window = transfer_window(cursor, stage + used, cuda->stage_bytes - used, on_host);
         CUdeviceptr device = device_pointer(window.device);
         if (window.bytes && on_host == TO_DEVICE)
             TRY(CUDA(cuMemcpyHtoDAsync, device, stage + used, (size_t)window.bytes, stream));
@@ -86,7 +94,7 @@ static Status walk_stage(TransferCursor *cursor, uint8_t *stage, Direction on_ho
 static Status upload(const CudaContext *cuda, const Run *run) {
     TransferCursor cursor = {run->uploads, run->uploads + run->upload_count, 0};
     while (true) {
-        TRY(walk_stage(&cursor, cuda->stagings[run->index].bytes, TO_DEVICE, cuda->stream));
+        TRY(walk_stage(cuda, &cursor, cuda->stagings[run->index].bytes, TO_DEVICE));
         if (cursor.at == cursor.end)
             return SINTER_OK;
         TRY(CUDA(cuStreamSynchronize, cuda->stream));
@@ -94,11 +102,11 @@ static Status upload(const CudaContext *cuda, const Run *run) {
 }
 
 static uint8_t *download_stage(const CudaContext *cuda, const Run *run) {
-    return cuda->stagings[run->index].bytes + STAGE_BYTES;
+    return cuda->stagings[run->index].bytes + cuda->stage_bytes;
 }
 
 static Status deliver(CudaContext *cuda, const Run *run) {
-    return walk_stage(&cuda->undelivered[run->index], download_stage(cuda, run), TO_HOST, cuda->stream);
+    return walk_stage(cuda, &cuda->undelivered[run->index], download_stage(cuda, run), TO_HOST);
 }
 
 /* The last stageful is left for `finish` to deliver. */
@@ -106,7 +114,7 @@ static Status download(CudaContext *cuda, const Run *run) {
     TransferCursor cursor = {run->downloads, run->downloads + run->download_count, 0};
     cuda->undelivered[run->index] = cursor;
     while (true) {
-        TRY(walk_stage(&cursor, download_stage(cuda, run), NO_COPY, cuda->stream));
+        TRY(walk_stage(cuda, &cursor, download_stage(cuda, run), NO_COPY));
         if (cursor.at == cursor.end)
             return SINTER_OK;
         TRY(CUDA(cuStreamSynchronize, cuda->stream));

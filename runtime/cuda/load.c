@@ -86,7 +86,8 @@ static Status open_loader(Loader *loader) {
     for (int i = 0; i < program->launches.count; i++)
         if (program->launches.items[i].kind == LAUNCH_UPLOAD)
             loader->total += (int64_t)upload_source(loader->loading, &program->launches.items[i].upload).size;
-    loader->capacity = smaller(round_up(loader->total, SLICE_BYTES), BATCH_BYTES);
+    int64_t padded = loader->total + (int64_t)program->launches.count * BUFFER_ALIGNMENT;
+    loader->capacity = smaller(round_up(padded, BUFFER_ALIGNMENT), BATCH_BYTES);
     if (loader->total > BATCH_BYTES)
         TRY(workers_start((int)smaller(sysconf(_SC_NPROCESSORS_ONLN), MOST_THREADS), &loader->workers));
     TRY(CUDA(cuStreamCreate, &loader->launcher.stream, CU_STREAM_NON_BLOCKING));
