@@ -10,6 +10,9 @@ extern const EmbeddedFile kernel_headers[];
 
 static const char *const fixed_options[] = {
     "--std=c++17", "--device-as-default-execution-space",
+#if CUDA_VERSION >= 12040
+    "--minimal", /* spares it parsing the texture and device runtime functions */
+#endif
 #if CUDA_VERSION >= 12090
     "--no-cache", /* NVRTC's own cache would start the CUDA driver */
 #endif

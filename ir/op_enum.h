@@ -19,24 +19,36 @@ typedef enum Domain {
     DOMAIN_HASH     /* takes only integers, and its integer expression gives f32 */
 } Domain;
 
-/* With a constant `op`, each of these folds to the one expression. */
+/* Each elementwise op's two functions, such as OP_ADD_floats and OP_ADD_ints. A DOMAIN_HASH result comes back
+ * as the bits of its float. Generated code calls these, since inlining a switch over every op is slow to
+ * compile. */
+#define MAP(id, name, operands, domain, of_floats, of_ints)                                                  \
+    SHARED_FN float OP_##id##_floats(float a, float b, float c) {                                            \
+        (void)a, (void)b, (void)c;                                                                           \
+        return (float)(of_floats);                                                                           \
+    }                                                                                                        \
+    SHARED_FN int32_t OP_##id##_ints(int32_t a, int32_t b, int32_t c) {                                      \
+        (void)a, (void)b, (void)c;                                                                           \
+        return (domain) == DOMAIN_HASH ? (int32_t)bits_of_float((float)(of_ints)) : (int32_t)(of_ints);      \
+    }
+#include "ir/ops.def"
+
 SHARED_FN float map_floats(Op op, float a, float b, float c) {
     switch (op) {
-#define MAP(id, name, operands, domain, of_floats, of_ints)                                                  \
+#define MAP(id, name, ...)                                                                                   \
     case OP_##id:                                                                                            \
-        return (float)(of_floats);
+        return OP_##id##_floats(a, b, c);
 #include "ir/ops.def"
     default:
         return a;
     }
 }
 
-/* A DOMAIN_HASH result comes back as the bits of its float. */
 SHARED_FN int32_t map_ints(Op op, int32_t a, int32_t b, int32_t c) {
     switch (op) {
-#define MAP(id, name, operands, domain, of_floats, of_ints)                                                  \
+#define MAP(id, name, ...)                                                                                   \
     case OP_##id:                                                                                            \
-        return (domain) == DOMAIN_HASH ? (int32_t)bits_of_float((float)(of_ints)) : (int32_t)(of_ints);
+        return OP_##id##_ints(a, b, c);
 #include "ir/ops.def"
     default:
         return a;

@@ -39,12 +39,21 @@ DEVICE int32_t checked_index(const Site &site, int32_t index, int64_t length) {
     return 0;
 }
 
-DEVICE float combine(Op op, float a, float b) {
-    return map_floats(reduce_combiner(op), a, b, 0);
-}
-
-DEVICE int32_t combine(Op op, int32_t a, int32_t b) {
-    return map_ints(reduce_combiner(op), a, b, 0);
+// One step of a REDUCE row of the op table.
+template <class Number>
+DEVICE Number combine(Op op, Number a, Number b) {
+    constexpr bool is_float = Number(0.5f) != 0;
+    switch (op) {
+#define REDUCE(id, name, float_start, int_start, combiner)                                                   \
+    case OP_##id:                                                                                            \
+        if constexpr (is_float)                                                                              \
+            return OP_##combiner##_floats(a, b, 0);                                                          \
+        else                                                                                                 \
+            return OP_##combiner##_ints(a, b, 0);
+#include "ir/ops.def"
+    default:
+        return a;
+    }
 }
 
 // Whether this block is the last of `count` to get here, which then sees what the others wrote. The whole

@@ -132,8 +132,8 @@ static Scalar *emit_map(Emitter *e, const Node *node, Index offset) {
         return code_let(&e->code, at, "float", "%s * (1 / %s)", names[0], names[1]);
     bool hashes = op_info(node->op)->domain == DOMAIN_HASH;
     return code_let(&e->code, at, number_type(is_integer(node->results->type.element)),
-                    "%smap_%ss(%s, %s, %s, %s)%s", hashes ? "float_from_bits(" : "", number_type(integer),
-                    op_constant(e, node->op), names[0], names[1], names[2], hashes ? ")" : "");
+                    "%s%s_%ss(%s, %s, %s)%s", hashes ? "float_from_bits(" : "", op_constant(e, node->op),
+                    number_type(integer), names[0], names[1], names[2], hashes ? ")" : "");
 }
 
 /* The team shares a reduction that all its threads need; otherwise each does its own. */
