@@ -11,7 +11,7 @@
 static Status checked(const char *text) {
     CheckOptions options = {.routes = ROUTE_FUSED | ROUTE_PLAIN};
     assert_ok(target_find("cpu", &options.target));
-    return check_case((CaseText){"test", text}, &options);
+    return check_on_host((CaseText){"test", text}, &options);
 }
 
 static void wrong_expectations_fail(void **state) {
@@ -20,6 +20,7 @@ static void wrong_expectations_fail(void **state) {
     assert_ok(checked(NEGATION "expect y _*2 -3"));
     assert_int_equal(checked(NEGATION "expect y -1 nan -3.001"), SINTER_INTERNAL);
     assert_non_null(strstr(sinter_error_message(), "y[2] is -3, not -3.001"));
+    assert_int_equal(checked(NEGATION "expect y -1 nan"), SINTER_INTERNAL);
     assert_int_equal(checked(NEGATION "expect y -1 0 -3"), SINTER_INTERNAL);
     assert_int_equal(checked(NEGATION "expect y -1 nan -3.0001\ntolerance y 0"), SINTER_INTERNAL);
     assert_int_equal(checked(NEGATION "expect failure"), SINTER_INTERNAL);

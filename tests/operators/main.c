@@ -45,10 +45,13 @@ static Status settle_options(Request *request) {
     if (!check->routes)
         return FAIL(SINTER_INVALID, "the route must be fused or plain, not '%s'", request->route);
     check->serial_launches = request->serial;
+    int cores = (int)sysconf(_SC_NPROCESSORS_ONLN);
     if (request->pool.jobs < 1)
-        request->pool.jobs = (int)smaller(sysconf(_SC_NPROCESSORS_ONLN), request->large ? 4 : 16);
-    if (request->pool.seconds < 1)
-        request->pool.seconds = request->large ? LARGE_SECONDS : SMALL_SECONDS;
+        request->pool.jobs = (int)smaller(cores, request->large ? 8 : 32);
+    if (request->pool.card_jobs < 1)
+        request->pool.card_jobs = (int)smaller(cores, 4);
+    if (request->pool.timeout < 1)
+        request->pool.timeout = request->large ? LARGE_SECONDS : SMALL_SECONDS;
     return SINTER_OK;
 }
 
@@ -87,8 +90,10 @@ int main(int argc, const char **argv) {
         {"seed", 0, POPT_ARG_INT, &r.seed, 0, "the first graph's seed (1)", "N"},
         {"filter", 0, POPT_ARG_STRING, &r.filter, 0, "only written cases with this in their names", "GLOB"},
         {"large", 0, POPT_ARG_NONE, &r.large, 0, "the large written cases, instead of the others", NULL},
-        {"jobs", 0, POPT_ARG_INT, &r.pool.jobs, 0, "cases to check at once", "N"},
-        {"timeout", 0, POPT_ARG_INT, &r.pool.seconds, 0, "the limit for one case", "SECONDS"},
+        {"jobs", 0, POPT_ARG_INT, &r.pool.jobs, 0, "processes that evaluate and compile", "N"},
+        {"card-jobs", 0, POPT_ARG_INT, &r.pool.card_jobs, 0, "processes that use the GPU (4)", "N"},
+        {"timeout", 0, POPT_ARG_INT, &r.pool.timeout, 0, "the limit for one case", "SECONDS"},
+        {"seconds", 0, POPT_ARG_INT, &r.pool.budget, 0, "stop after this long, and sum up", "SECONDS"},
         {"show", 0, POPT_ARG_INT, &r.pool.shown, 0, "failed cases to print in full (1)", "N"},
         {"print", 0, POPT_ARG_NONE, &r.print, 0, "print the cases instead of checking them", NULL},
         POPT_AUTOHELP POPT_TABLEEND};

@@ -132,6 +132,8 @@ static Status read_set(Case *c, char *const *words, int count) {
         c->scratch_budget = number << 10;
     else if (!strcmp(words[0], "ceiling_mib"))
         c->memory_ceiling = number << 20;
+    else if (!strcmp(words[0], "closed_form"))
+        c->closed_form = true;
     else
         return FAIL(SINTER_INVALID, "'%s' cannot be set", words[0]);
     return SINTER_OK;

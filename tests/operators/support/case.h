@@ -39,6 +39,7 @@ typedef struct Case {
     const char *name, *ir;
     Module *module; /* as written; no pass sees this copy */
     int32_t seed;
+    bool closed_form;                       /* the expectations say all that matters */
     int64_t scratch_budget, memory_ceiling; /* in bytes, or 0 */
     Settings fills, tolerances;
     LIST(Call) calls;

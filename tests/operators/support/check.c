@@ -2,8 +2,17 @@
 
 #include "codegen/compile.h"
 #include "ir/text.h"
+#include "runtime/file.h"
 #include "tests/operators/support/compare.h"
 #include "tests/operators/support/reference.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+typedef enum CaseFile { PLAIN_PLAN, FUSED_PLAN, WEIGHTS, WANTED, FILE_COUNT } CaseFile;
+
+static const char *const file_names[FILE_COUNT] = {"plain", "fused", "weights", "wanted"};
 
 typedef struct Check {
     CaseText text;
@@ -12,13 +21,35 @@ typedef struct Check {
     Case c;
     Ports *inputs, *wanted; /* by call */
     /* Held here, so that one function frees them after any failure: */
+    Bytes wanted_file;
     Workers *workers;
     Checkpoint *checkpoint;
-    Module *module;
     Plan *plan;
     sinter_model *model;
     sinter_context *context;
 } Check;
+
+static const char *path_of(Check *check, CaseFile file) {
+    return arena_printf(&check->arena, "%s.%s", check->options->stem, file_names[file]);
+}
+
+void check_remove_files(const char *stem) {
+    for (int i = 0; i < FILE_COUNT; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s.%s", stem, file_names[i]);
+        unlink(path);
+    }
+}
+
+/* Large cases are there for the kernels, so a run on a GPU spares them the CPU device. It spares them the
+ * evaluator too if their expectations say everything. */
+static bool uses_cpu_device(const Check *check) {
+    return !check->options->target->architecture || !case_is_large(check->text);
+}
+
+static bool uses_evaluator(const Check *check) {
+    return uses_cpu_device(check) || !check->c.closed_form;
+}
 
 static void close_device(Check *check) {
     sinter_context_close(check->context);
@@ -30,9 +61,7 @@ static void close_device(Check *check) {
 static void close_route(Check *check) {
     close_device(check);
     sinter_plan_close(check->plan);
-    module_free(check->module);
     check->plan = NULL;
-    check->module = NULL;
 }
 
 static Status judge_call(const Check *check, const Call *call, Status status, Ports outputs) {
@@ -44,18 +73,48 @@ static Status judge_call(const Check *check, const Call *call, Status status, Po
     return compare_expectations(&check->c, call, outputs);
 }
 
-static Status run_reference(Check *check, Weights weights) {
+static void make_ports(Check *check) {
     const Case *c = &check->c;
-    TRY(workers_start(case_is_large(check->text) ? 0 : 1, &check->workers));
-    Reference *reference = reference_open(c, weights, check->workers);
     check->inputs = NEW(c->arena, Ports, c->calls.count);
     check->wanted = NEW(c->arena, Ports, c->calls.count);
     for (int i = 0; i < c->calls.count; i++) {
         const Call *call = &c->calls.items[i];
-        if (call->entry) {
+        if (call->entry)
             check->inputs[i] = make_inputs(c, call);
+        if (call->entry && uses_evaluator(check))
             check->wanted[i] = make_outputs(c, call);
+    }
+}
+
+static Status save_wanted(Check *check) {
+    LIST(Bytes) parts = {0};
+    for (int i = 0; i < check->c.calls.count; i++)
+        for (int j = 0; j < check->wanted[i].count; j++) {
+            const sinter_tensor *port = &check->wanted[i].items[j];
+            LIST_PUSH(&check->arena, parts, (Bytes){port->data, port->bytes});
         }
+    return file_write(path_of(check, WANTED), parts.items, parts.count);
+}
+
+static Status restore_wanted(Check *check) {
+    TRY(file_map(path_of(check, WANTED), &check->wanted_file));
+    const uint8_t *next = check->wanted_file.data;
+    for (int i = 0; i < check->c.calls.count; i++)
+        for (int j = 0; j < check->wanted[i].count; j++) {
+            const sinter_tensor *port = &check->wanted[i].items[j];
+            memcpy(port->data, next, port->bytes);
+            next += port->bytes;
+        }
+    return SINTER_OK;
+}
+
+static Status run_reference(Check *check, Weights weights) {
+    const Case *c = &check->c;
+    make_ports(check);
+    TRY(workers_start(case_is_large(check->text) ? 0 : 1, &check->workers));
+    Reference *reference = reference_open(c, weights, check->workers);
+    for (int i = 0; i < c->calls.count; i++) {
+        const Call *call = &c->calls.items[i];
         Status status = reference_call(reference, call, check->inputs[i], check->wanted[i]);
         TRY_AT(judge_call(check, call, status, check->wanted[i]), "call %d", i + 1);
     }
@@ -108,48 +167,96 @@ static Status check_ceiling(const Plan *plan, int64_t ceiling) {
     return SINTER_OK;
 }
 
-/* Large cases are there for the kernels, so a GPU run spares them the CPU device. */
-static Status run_route(Check *check, Route route) {
+static Status compile_text(const char *ir, const CompileOptions *options, Plan **out_plan) {
+    Module *module = NULL;
+    Status status = module_parse("case", ir, strlen(ir), &module);
+    if (status == SINTER_OK)
+        status = compile(module, options, out_plan);
+    module_free(module);
+    return status;
+}
+
+static Status route_on_host(Check *check, CaseFile plan) {
     CompileOptions options = {
         .target = check->options->target,
-        .passes = {.no_fusion = route == ROUTE_PLAIN, .scratch_budget = check->c.scratch_budget},
+        .passes = {.no_fusion = plan == PLAIN_PLAN, .scratch_budget = check->c.scratch_budget},
         .serial_launches = check->options->serial_launches};
-    TRY(module_parse("case", check->c.ir, strlen(check->c.ir), &check->module));
-    TRY_AT(compile(check->module, &options, &check->plan), "compiling");
+    TRY_AT(compile_text(check->c.ir, &options, &check->plan), "compiling");
     TRY(check_ceiling(check->plan, check->c.memory_ceiling));
-    bool gpu = options.target->architecture;
-    if (!gpu || !case_is_large(check->text))
+    if (uses_cpu_device(check))
         TRY_AT(run_on(check, SINTER_DEVICE_CPU), "cpu");
-    if (gpu)
-        TRY_AT(run_on(check, SINTER_DEVICE_CUDA), "cuda");
-    close_route(check);
+    return options.target->architecture ? plan_write(check->plan, path_of(check, plan)) : SINTER_OK;
+}
+
+static Status route_on_card(Check *check, CaseFile plan) {
+    TRY(sinter_plan_open(path_of(check, plan), &check->plan));
+    TRY_AT(run_on(check, SINTER_DEVICE_CUDA), "cuda");
     return SINTER_OK;
 }
 
-static Status run_every_way(void *argument) {
+static Status run_routes(Check *check, Status (*run)(Check *, CaseFile)) {
+    if (check->options->stem && !access(path_of(check, WEIGHTS), F_OK))
+        TRY(sinter_checkpoint_open(path_of(check, WEIGHTS), &check->checkpoint));
+    for (CaseFile plan = PLAIN_PLAN; plan <= FUSED_PLAN; plan++) {
+        if (check->options->routes & (plan == PLAIN_PLAN ? ROUTE_PLAIN : ROUTE_FUSED))
+            TRY_AT(run(check, plan), "%s", file_names[plan]);
+        close_route(check);
+    }
+    return SINTER_OK;
+}
+
+static Status host_stage(void *argument) {
     Check *check = argument;
-    const CheckOptions *options = check->options;
     TRY(case_parse(&check->arena, check->text, &check->c));
     Weights weights = make_weights(&check->c);
-    TRY_AT(run_reference(check, weights), "reference");
-    if (weights.count) {
-        TRY(gguf_write(&check->arena, weights, options->weights_path));
-        TRY(sinter_checkpoint_open(options->weights_path, &check->checkpoint));
-    }
-    if (options->routes & ROUTE_PLAIN)
-        TRY_AT(run_route(check, ROUTE_PLAIN), "plain");
-    if (options->routes & ROUTE_FUSED)
-        TRY_AT(run_route(check, ROUTE_FUSED), "fused");
-    return SINTER_OK;
+    if (weights.count)
+        TRY(gguf_write(&check->arena, weights, path_of(check, WEIGHTS)));
+    if (uses_evaluator(check))
+        TRY_AT(run_reference(check, weights), "reference");
+    if (uses_evaluator(check) && check->options->target->architecture)
+        TRY(save_wanted(check));
+    return run_routes(check, route_on_host);
 }
 
-Status check_case(CaseText text, const CheckOptions *options) {
+static Status card_stage(void *argument) {
+    Check *check = argument;
+    TRY(case_parse(&check->arena, check->text, &check->c));
+    make_ports(check);
+    if (uses_evaluator(check))
+        TRY(restore_wanted(check));
+    return run_routes(check, route_on_card);
+}
+
+static Status run_stage(Status (*stage)(void *), CaseText text, const CheckOptions *options) {
     Check check = {.text = text, .options = options};
-    Status status = arena_guard(run_every_way, &check);
+    Status status = arena_guard(stage, &check);
     close_route(&check);
     sinter_checkpoint_close(check.checkpoint);
     workers_stop(check.workers);
+    file_unmap(check.wanted_file);
     module_free(check.c.module);
     arena_free(&check.arena);
     return status;
+}
+
+Status check_on_host(CaseText text, const CheckOptions *options) {
+    return run_stage(host_stage, text, options);
+}
+
+Status check_on_card(CaseText text, const CheckOptions *options) {
+    return run_stage(card_stage, text, options);
+}
+
+Status anchor_drop(const Target *target, Anchor *anchor) {
+    TRY(compile_text("entry e {\n%x = input name=x : f32[1]\noutput %x name=y\n}\n",
+                     &(CompileOptions){.target = target, .passes.no_fusion = true}, &anchor->plan));
+    TRY(sinter_model_load(anchor->plan, NULL, &(sinter_model_options){.device = SINTER_DEVICE_CUDA},
+                          &anchor->model));
+    return sinter_context_open(anchor->model, NULL, &anchor->context);
+}
+
+void anchor_raise(Anchor *anchor) {
+    sinter_context_close(anchor->context);
+    sinter_model_free(anchor->model);
+    sinter_plan_close(anchor->plan);
 }

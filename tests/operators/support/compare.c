@@ -63,13 +63,21 @@ Status compare_bits(Ports outputs, Ports wanted) {
     return SINTER_OK;
 }
 
+/* The first period of a row that repeats bit for bit stands for all of it. */
+static Row without_repeats(Row row, int64_t period) {
+    if (period && period < row.length &&
+        !memcmp(row.data, row.data + period * row.stride, (size_t)((row.length - period) * row.stride)))
+        row.length = period;
+    return row;
+}
+
 Status compare_expectations(const Case *c, const Call *call, Ports outputs) {
     for (int e = 0; e < call->expectations.count; e++) {
         const Setting *expectation = &call->expectations.items[e];
         const sinter_tensor *port = port_find(outputs, expectation->name);
         if (!port)
             return FAIL(SINTER_INVALID, "there is no output '%s' to expect anything of", expectation->name);
-        Row got = port_elements(port);
+        Row got = without_repeats(port_elements(port), pattern_period(&expectation->pattern));
         Tally tally = start_tally(c, port->name, got);
         PatternReader reader = {.pattern = &expectation->pattern};
         for (int64_t i = 0; i < got.length; i++) {

@@ -45,11 +45,25 @@ bool pattern_next(PatternReader *reader, double *out_value) {
     return run->kind != RUN_ANYTHING;
 }
 
+int64_t pattern_period(const Pattern *pattern) {
+    int64_t period = 0;
+    for (int i = 0; i < pattern->count; i++) {
+        if (pattern->items[i].kind == RUN_RANDOM || pattern->items[i].kind == RUN_ANYTHING)
+            return 0;
+        period += pattern->items[i].length;
+    }
+    return period;
+}
+
 void pattern_fill(const Pattern *pattern, Random random, Row row) {
     PatternReader reader = {.pattern = pattern, .random = random};
-    for (int64_t i = 0; i < row.length; i++) {
+    int64_t period = pattern_period(pattern), done = 0;
+    for (; done < (period ? smaller(period, row.length) : row.length); done++) {
         double value;
         pattern_next(&reader, &value);
-        row_set(row, i, is_integer(row.element) ? floor(value) : value);
+        row_set(row, done, is_integer(row.element) ? floor(value) : value);
     }
+    for (; done < row.length; done *= 2)
+        memcpy(row.data + done * row.stride, row.data,
+               (size_t)(smaller(done, row.length - done) * row.stride));
 }

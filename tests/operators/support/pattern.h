@@ -29,4 +29,7 @@ typedef struct PatternReader {
 Status pattern_parse(Arena *arena, char *const *words, int count, Pattern *out_pattern);
 /* False where the element may be anything. */
 bool pattern_next(PatternReader *reader, double *out_value);
+/* How many elements it gives before it repeats them, or 0 if it is random or leaves some unsaid. */
+int64_t pattern_period(const Pattern *pattern);
+/* The row is dense. */
 void pattern_fill(const Pattern *pattern, Random random, Row row);

@@ -1,4 +1,6 @@
-/* Checks cases in worker processes, so that a crash, a hang or a broken CUDA context costs only one case. */
+/* Checks cases in worker processes, so that a crash, a hang or a broken CUDA context costs only one case.
+ * Many workers evaluate and compile, since NVRTC scales over processes but not over threads. A few others own
+ * the card, since the driver takes about a second to admit each. */
 #pragma once
 
 #include "tests/operators/support/check.h"
@@ -7,8 +9,9 @@ enum { EXIT_SKIPPED = 77 };
 
 typedef struct PoolOptions {
     CheckOptions check;
-    int jobs;
-    int seconds; /* for one case */
+    int jobs, card_jobs;
+    int timeout; /* seconds for one stage of one case */
+    int budget;  /* seconds for the whole run, or 0 */
     int shown;   /* failures whose whole text is printed */
 } PoolOptions;
 
