@@ -19,39 +19,40 @@ struct MatvecBatch {
     static constexpr int WEIGHTS = sizeof...(Types), STRIDE = Tiling::LANES * Tiling::DEPTH;
     using Sums = float[Tiling::TOKENS][Tiling::ROWS][WEIGHTS];
 
-    const void *const *weights;
-    int columns, end_row;
-    Pieces<Tiling::WIDTH, Types...> pieces[Tiling::DEPTH][Tiling::ROWS];
+    Pieces<Tiling::WIDTH, Types...> pieces[Tiling::DEPTH * Tiling::ROWS];
 
-    DEVICE int piece_count() const { return columns / Tiling::WIDTH; }
-
-    // The lane's piece at a depth of the batch that starts at `first`, or -1 past the row's end.
-    DEVICE int piece_at(int first, int depth) const {
-        int piece = first + depth * Tiling::LANES + Team<Tiling::LANES>::lane();
-        return piece_count() % STRIDE == 0 || piece < piece_count() ? piece : -1;
+    // The lane's piece at a depth of the batch that starts at `first`.
+    static DEVICE int piece_at(int first, int depth) {
+        return first + depth * Tiling::LANES + Team<Tiling::LANES>::lane();
     }
 
-    DEVICE void load(int row, int first) {
+    static DEVICE bool is_inside(int piece, int columns) {
+        return columns / Tiling::WIDTH % STRIDE == 0 || piece < columns / Tiling::WIDTH;
+    }
+
+    // Past the last row or piece it loads that one again, which costs less than a branch.
+    DEVICE void load(const void *const *weights, int columns, int row, int end_row, int first) {
 #pragma unroll
-        for (int depth = 0; depth < Tiling::DEPTH; depth++)
+        for (int i = 0; i < Tiling::DEPTH * Tiling::ROWS; i++) {
+            int piece = piece_at(first, i / Tiling::ROWS);
+            pieces[i].load(weights, min(row + i % Tiling::ROWS, end_row - 1), columns,
+                           is_inside(piece, columns) ? piece : columns / Tiling::WIDTH - 1);
+        }
+    }
+
+    DEVICE void accumulate(int columns, int first, const char *staged, int token_bytes, int tokens,
+                           Sums &sums) const {
+#pragma unroll
+        for (int i = 0; i < Tiling::DEPTH * Tiling::TOKENS; i++) {
+            int depth = i / Tiling::TOKENS, t = i % Tiling::TOKENS, piece = piece_at(first, depth);
+            if (!is_inside(piece, columns) || (t > 0 && t >= tokens))
+                continue;
+            typename Tiling::Input input;
+            input.load(staged + t * token_bytes, piece);
 #pragma unroll
             for (int r = 0; r < Tiling::ROWS; r++)
-                if (int piece = piece_at(first, depth); piece >= 0)
-                    pieces[depth][r].load(weights, min(row + r, end_row - 1), columns, piece);
-    }
-
-    DEVICE void accumulate(int first, const char *staged, int token_bytes, int tokens, Sums &sums) const {
-#pragma unroll
-        for (int depth = 0; depth < Tiling::DEPTH; depth++)
-#pragma unroll
-            for (int t = 0; t < Tiling::TOKENS; t++)
-                if (int piece = piece_at(first, depth); piece >= 0 && (t == 0 || t < tokens)) {
-                    typename Tiling::Input input;
-                    input.load(staged + t * token_bytes, piece);
-#pragma unroll
-                    for (int r = 0; r < Tiling::ROWS; r++)
-                        pieces[depth][r].add_dots(input, sums[t][r]);
-                }
+                pieces[depth * Tiling::ROWS + r].add_dots(input, sums[t][r]);
+        }
     }
 
     // Sums over the team, and leaves lane t * ROWS + r with token t's results for row r.
@@ -100,13 +101,11 @@ DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
         return;
 
     Batch batch;
-    batch.weights = weights;
-    batch.columns = part.columns;
-    batch.end_row = end;
+
     if (!part.is_constant)
         await_earlier_kernels();
     if (row < stop)
-        batch.load(row, 0);
+        batch.load(weights, part.columns, row, end, 0);
     int index = 0;
     (prefetch_rows<Types, Tiling::WIDTH>(weights[index++], begin, end, part.columns, part.prefetch_bytes),
      ...);
@@ -126,15 +125,15 @@ DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
             finish((int64_t)(first_token + min(own_token, tokens - 1)) * part.rows + min(own_row, end - 1));
         typename Batch::Sums sums = {};
 #pragma unroll 1
-        for (int first = 0;; batch.load(row, first)) {
-            batch.accumulate(first, staged, token_bytes, tokens, sums);
+        for (int first = 0;; batch.load(weights, part.columns, row, end, first)) {
+            batch.accumulate(part.columns, first, staged, token_bytes, tokens, sums);
             first += Batch::STRIDE;
-            if (first >= batch.piece_count())
+            if (first >= part.columns / Tiling::WIDTH)
                 break;
         }
         row += Tiling::TEAMS * Tiling::ROWS;
         if (row < stop)
-            batch.load(row, 0);
+            batch.load(weights, part.columns, row, end, 0);
         float held[Batch::WEIGHTS];
         Batch::share_out(sums, held);
         if (own_token < tokens && own_row < end)
