@@ -12,7 +12,7 @@
 enum { EXIT_USAGE = 2, SMALL_SECONDS = 120, LARGE_SECONDS = 900 };
 
 typedef struct Request {
-    char *target, *route, *filter;
+    char *target, *route, *filter, *skip;
     int seed, count, large, serial, print;
     const char **files;
     PoolOptions pool;
@@ -30,7 +30,8 @@ static Status add_file(Request *request, const char *path) {
     TRY_AT(cases_expand(&request->arena, text_string(&text), &all), "%s", path);
     const char *glob = arena_printf(&request->arena, "*%s*", request->filter ? request->filter : "");
     for (int i = 0; i < all.count; i++)
-        if (case_is_large(all.items[i]) == !!request->large && !fnmatch(glob, all.items[i].name, 0))
+        if (case_is_large(all.items[i]) == !!request->large && !fnmatch(glob, all.items[i].name, 0) &&
+            !(request->skip && strstr(all.items[i].name, request->skip)))
             LIST_PUSH(&request->arena, request->cases, all.items[i]);
     return SINTER_OK;
 }
@@ -89,6 +90,7 @@ int main(int argc, const char **argv) {
         {"count", 0, POPT_ARG_INT, &r.count, 0, "check this many random graphs", "N"},
         {"seed", 0, POPT_ARG_INT, &r.seed, 0, "the first graph's seed (1)", "N"},
         {"filter", 0, POPT_ARG_STRING, &r.filter, 0, "only written cases with this in their names", "GLOB"},
+        {"skip", 0, POPT_ARG_STRING, &r.skip, 0, "no written case with this in its name", "TEXT"},
         {"large", 0, POPT_ARG_NONE, &r.large, 0, "the large written cases, instead of the others", NULL},
         {"jobs", 0, POPT_ARG_INT, &r.pool.jobs, 0, "processes that evaluate and compile", "N"},
         {"card-jobs", 0, POPT_ARG_INT, &r.pool.card_jobs, 0, "processes that use the GPU (4)", "N"},
@@ -109,6 +111,7 @@ int main(int argc, const char **argv) {
     free(r.target);
     free(r.route);
     free(r.filter);
+    free(r.skip);
     poptFreeContext(context);
     return status;
 }
