@@ -2,6 +2,23 @@
 #include "codegen/delta.h"
 
 #include "codegen/families.h"
+#include "kernels/delta_chunk.h"
+#include "passes/passes.h"
+
+enum { WARP = 32 };
+
+/* Where an operand or a result is. */
+typedef struct Place {
+    Address address;
+    ElementType element;
+    const Memory *pool; /* the state whose slots hold it, if any */
+    int each;           /* of a state: see DeltaRows; 0 if the states are dense */
+} Place;
+
+typedef struct StoredDelta {
+    const Node *node;
+    Place operands[DELTA_SNAPSHOTS + 1], out, new_state;
+} StoredDelta;
 
 Status describe_delta(const Node *node, DeltaShape *out_shape, int64_t *out_batches) {
     const TensorType *k = &node->operands[DELTA_K]->type, *v = &node->operands[DELTA_V]->type;
@@ -28,35 +45,128 @@ Status describe_delta(const Node *node, DeltaShape *out_shape, int64_t *out_batc
     return SINTER_OK;
 }
 
-void bind_stored_delta(Lowering *lowering, const StoredDelta *delta, PlainDeltaArguments *args) {
+static DeltaRows rows_of(Place place, const DeltaShape *shape, int dense) {
+    int each = place.each ? place.each : (int)larger(dense, 1);
+    int64_t batch = (int64_t)each * shape->heads * shape->key_size * shape->value_size;
+    return (DeltaRows){each, place.pool ? (int32_t)(type_elements(&place.pool->type) / batch) : 0};
+}
+
+/* Fills in the newest launch's arguments. */
+static void bind(Lowering *lowering, const StoredDelta *delta, const DeltaShape *shape,
+                 PlainDeltaArguments *args) {
     DeltaOperand *operands[] = {&args->q,    &args->k,     &args->v,        &args->decay,
                                 &args->beta, &args->state, &args->snapshots};
     for (int i = 0; i < delta->node->operand_count; i++) {
-        operands[i]->type = (int32_t)delta->node->operands[i]->type.element;
-        launch_bind(lowering, &operands[i]->data, delta->operands[i]);
+        operands[i]->type = (int32_t)delta->operands[i].element;
+        launch_bind(lowering, &operands[i]->data, delta->operands[i].address);
     }
-    args->state.in_slots = delta->state_in_slots;
-    args->new_state_in_slots = delta->new_state_in_slots;
-    args->shape = delta->shape;
-    launch_bind(lowering, &args->out, delta->out);
-    launch_bind(lowering, &args->new_state, delta->new_state);
+    launch_bind(lowering, &args->out, delta->out.address);
+    launch_bind(lowering, &args->new_state, delta->new_state.address);
+    Place snapshots = delta->operands[DELTA_SNAPSHOTS];
+    args->state_rows = rows_of(delta->operands[DELTA_STATE], shape, 1);
+    args->snapshot_rows = rows_of(snapshots, shape, shape->snapshots);
+    args->new_state_rows = rows_of(delta->new_state, shape, shape->snapshots);
+    args->out_type = (int32_t)delta->out.element;
+    args->keeps_snapshots = snapshots.pool && snapshots.pool == delta->new_state.pool;
+    args->shape = *shape;
 }
 
-Status lower_stored_delta(Lowering *lowering, StoredDelta *delta) {
-    TRY(describe_delta(delta->node, &delta->shape, &delta->batches));
-    int64_t slices = ceil_div(delta->shape.value_size, PLAIN_DELTA_THREADS / DELTA_ROW_LANES);
-    Grid grid = {.blocks = delta->batches * delta->shape.heads * slices, .threads = PLAIN_DELTA_THREADS};
-    bind_stored_delta(
-        lowering, delta,
-        launch_precompiled(lowering, "delta_step", "delta_step_plain", grid, sizeof(PlainDeltaArguments)));
+static PlainDeltaArguments *launch_steps(Lowering *lowering, const DeltaShape *shape, int64_t matrices) {
+    int64_t slices = ceil_div(shape->value_size, PLAIN_DELTA_THREADS / DELTA_ROW_LANES);
+    Grid grid = {.blocks = matrices * slices, .threads = PLAIN_DELTA_THREADS};
+    return launch_precompiled(lowering, "delta_step", "delta_step_plain", grid, sizeof(PlainDeltaArguments));
+}
+
+/* Each block prepares every chunk for itself, so narrow ones pay only while they all run at once. */
+static int choose_scan_warps(const Target *target, const DeltaShape *shape, int64_t matrices) {
+    int tiles = shape->value_size / DELTA_SCAN_COLUMNS, warps = 1;
+    while (warps < DELTA_MAX_SCAN_WARPS && tiles % (2 * warps) == 0 &&
+           matrices * (tiles / warps) > target->multiprocessors)
+        warps *= 2;
+    return warps;
+}
+
+/* How many bf16 terms stand for each number in a product. */
+static int count_terms(const Lowering *lowering, const StoredDelta *delta) {
+    for (int i = DELTA_Q; i <= DELTA_V; i++)
+        if (delta->operands[i].element != TYPE_BF16)
+            return 2;
+    return lowering->graph->module->reduced_precision ? 1 : 2;
+}
+
+static PlainDeltaArguments *launch_chunks(Lowering *lowering, const DeltaShape *shape, int64_t matrices,
+                                          int terms) {
+    int scan_warps = choose_scan_warps(lowering->target, shape, matrices);
+    int stage_bytes = delta_stage_bytes(terms, shape->per_channel);
+    int64_t most_chunks = ceil_div(shape->max_tokens, DELTA_CHUNK) + larger(shape->snapshots - 1, 0);
+    int stages = (int)smaller(smaller(lowering->target->shared_bytes / stage_bytes, DELTA_MAX_STAGES / terms),
+                              most_chunks);
+    Grid grid = {.blocks = matrices * (shape->value_size / DELTA_SCAN_COLUMNS / scan_warps),
+                 .threads = (scan_warps + stages) * WARP,
+                 .shared_bytes = (int64_t)stages * stage_bytes};
+    const char *function = arena_printf(lowering->arena, "delta_chunked_%s%s", terms == 1 ? "bf16" : "f32",
+                                        shape->per_channel ? "_per_channel" : "");
+    ChunkedDeltaArguments *args = launch_precompiled(lowering, "delta_chunk", function, grid, sizeof *args);
+    args->scan_warps = scan_warps;
+    args->stages = stages;
+    return &args->rule;
+}
+
+static bool runs_in_chunks(const Lowering *lowering, const StoredDelta *delta, const DeltaShape *shape) {
+    return !delta_is_narrow(delta->node, lowering->graph) && shape->key_size <= DELTA_CHUNK_KEYS &&
+           shape->key_size % DELTA_KEY_ALIGNMENT == 0 && shape->value_size % DELTA_SCAN_COLUMNS == 0 &&
+           delta->operands[DELTA_STATE].element == TYPE_F32;
+}
+
+static Status lower_stored(Lowering *lowering, const StoredDelta *delta) {
+    DeltaShape shape;
+    int64_t batches;
+    TRY(describe_delta(delta->node, &shape, &batches));
+    bind(lowering, delta, &shape,
+         runs_in_chunks(lowering, delta, &shape)
+             ? launch_chunks(lowering, &shape, batches * shape.heads, count_terms(lowering, delta))
+             : launch_steps(lowering, &shape, batches * shape.heads));
     return SINTER_OK;
+}
+
+static Place place_of(const Value *value) {
+    return (Place){.address = value->address, .element = value->type.element};
 }
 
 Status lower_delta(Lowering *lowering) {
     const Node *node = lowering->node;
     StoredDelta delta = {
-        .node = node, .out = node->results[0].address, .new_state = node->results[1].address};
+        .node = node, .out = place_of(&node->results[0]), .new_state = place_of(&node->results[1])};
     for (int i = 0; i < node->operand_count; i++)
-        delta.operands[i] = node->operands[i]->address;
-    return lower_stored_delta(lowering, &delta);
+        delta.operands[i] = place_of(node->operands[i]);
+    return lower_stored(lowering, &delta);
+}
+
+/* Follows an operand back through views, to a param or a read. The only slice is of the newest snapshot. */
+static Place source_of(const Emitter *e, const Value *value) {
+    const Node *node = value->node;
+    if (!node->operand_count)
+        return (Place){address_inside(e, node), value->type.element, node->attr.memory, 0};
+    Place place = source_of(e, node->operands[0]);
+    if (node->op == OP_SLICE)
+        place.each = (int)type_size(&node->operands[0]->type, node->attr.axis);
+    return place;
+}
+
+/* Follows a result to its one sink. If nothing wants it, it goes to scratch. */
+static Place destination_of(const Emitter *e, const Value *value) {
+    if (!value->use_count)
+        return (Place){lowering_scratch(e->lowering, type_bytes(&value->type)), value->type.element, NULL, 0};
+    const Node *user = value->users[0];
+    if (user->result_count)
+        return destination_of(e, user->results);
+    return (Place){address_inside(e, user), value->type.element, user->attr.memory, 0};
+}
+
+Status lower_wide_delta(const Emitter *e, const Node *node) {
+    StoredDelta delta = {.node = node, .out = destination_of(e, &node->results[0])};
+    delta.new_state = destination_of(e, &node->results[1]);
+    for (int i = 0; i < node->operand_count; i++)
+        delta.operands[i] = source_of(e, node->operands[i]);
+    return lower_stored(e->lowering, &delta);
 }

@@ -8,24 +8,6 @@
 
 enum { WARP = 32, FEWEST_THREADS = 64 };
 
-/* Where a wide rule's result goes: to its one sink or, if nothing wants it, to scratch. */
-static Address destination(Emitter *e, const Value *result) {
-    return result->use_count ? address_inside(e, result->users[0])
-                             : lowering_scratch(e->lowering, type_bytes(&result->type));
-}
-
-static Status lower_wide(Emitter *e, const Node *node) {
-    const Value *new_state = &node->results[1];
-    StoredDelta delta = {.node = node,
-                         .out = destination(e, &node->results[0]),
-                         .new_state = destination(e, new_state),
-                         .state_in_slots = node->operands[DELTA_STATE]->node->op == OP_READ,
-                         .new_state_in_slots = new_state->use_count && new_state->users[0]->op == OP_WRITE};
-    for (int i = 0; i < node->operand_count; i++)
-        delta.operands[i] = address_inside(e, node->operands[i]->node);
-    return lower_stored_delta(e->lowering, &delta);
-}
-
 /* Whether some op after the rule reads other elements of a row than its own. */
 static bool epilogue_needs_rows(Emitter *e, const Node *delta) {
     bool *follows = NEW(e->arena, bool, e->body->value_count);
@@ -117,7 +99,7 @@ static const char *write_trailing(Emitter *e, Grid *grid, Text *out) {
 Status generate_delta(Emitter *e) {
     const Node *node = body_find(e->lowering->node, OP_DELTA);
     if (!delta_is_narrow(node, e->body))
-        return lower_wide(e, node);
+        return lower_wide_delta(e, node);
     DeltaShape shape;
     int64_t batches;
     TRY(describe_delta(node, &shape, &batches));

@@ -25,14 +25,22 @@ typedef struct DeltaShape {
 typedef struct DeltaOperand {
     const void *data;
     int32_t type;
-    int32_t in_slots; /* of a state: `data` is its pool, so the Step's table says which row is a batch's */
 } DeltaOperand;
+
+/* Where each batch's state is, in memory that holds many states of all heads. */
+typedef struct DeltaRows {
+    int32_t each;     /* states from one batch to the next */
+    int32_t per_slot; /* batches in a slot, if the memory is a state's pool; otherwise 0 */
+} DeltaRows;
 
 /* A rule whose operands are in memory, in the op's order. */
 typedef struct PlainDeltaArguments {
     Site site;
     DeltaOperand q, k, v, decay, beta, state, snapshots;
-    float *out, *new_state;
-    int32_t new_state_in_slots;
+    void *out;
+    float *new_state;
+    DeltaRows state_rows, snapshot_rows, new_state_rows;
+    int32_t out_type;
+    int32_t keeps_snapshots; /* the new state overwrites the earlier snapshots, so they need no copy */
     DeltaShape shape;
 } PlainDeltaArguments;

@@ -32,7 +32,10 @@ DEVICE int key_head_of(const DeltaShape &shape, int head) {
     return shape.tiled ? head % shape.key_heads : head / (shape.heads / shape.key_heads);
 }
 
-// The row of a state's memory that holds a batch.
-DEVICE int64_t state_row(const Step *step, bool in_slots, int64_t batch) {
-    return in_slots ? step->sequences[batch].slot : batch;
+// How many states come before a batch's first.
+DEVICE int64_t first_state(const Step *step, DeltaRows rows, uint32_t batch) {
+    if (!rows.per_slot)
+        return (int64_t)batch * rows.each;
+    int64_t slot = step->sequences[batch / rows.per_slot].slot;
+    return (slot * rows.per_slot + batch % rows.per_slot) * rows.each;
 }

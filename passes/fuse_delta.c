@@ -5,8 +5,9 @@
  *     o = rms_norm(o) * silu(z)                         }
  *     window2 = conv_window(x, window)
  *
- * That kernel steps token by token. A wider rule runs in chunks on operands in memory, and takes in only the
- * read of its state, so that write-in-place can finish the job. */
+ * That kernel steps token by token. A wider rule runs in chunks on operands in memory. It takes in only the
+ * reads of its state, so that write-in-place can finish the job, and a cast of its result to bf16. In reduced
+ * precision its q, k and v are cast to bf16 first, where the casts can fuse into their producers. */
 #include "passes/fusion.h"
 #include "passes/passes.h"
 
@@ -59,21 +60,74 @@ static void grow_narrow(Fusion *fusion) {
     absorb_producers(fusion, operand_rows);
 }
 
+bool delta_reaches_slots(const Node *delta, const Graph *graph, const Memory *state) {
+    return state->type.element == TYPE_F32 &&
+           (delta->attr.ragged || !graph->sequences || graph->sequences->max == 1);
+}
+
+bool is_newest_snapshot(const Node *node) {
+    return node->op == OP_SLICE && node->operands[0]->node->op == OP_READ &&
+           node->attr.axis == node->results->type.rank - 4 && extent_is(node->attr.offset, 0) &&
+           extent_is(node->attr.length, 1);
+}
+
+static int64_t state_elements(const TensorType *type) {
+    return type_size(type, -3) * type_size(type, -2) * type_size(type, -1);
+}
+
+/* Gives the group copies of the nodes that lead from a read to this value, if its kernel can follow them. */
+static bool copy_read(Fusion *fusion, Group *group, const Value *value) {
+    const Node *delta = group->anchor;
+    Node *node = value->node;
+    const TensorType *state = &delta->operands[DELTA_STATE]->type;
+    bool is_view = node->op == OP_RESHAPE ||
+                   (is_newest_snapshot(node) && state_elements(&value->type) == state_elements(state));
+    bool follows = is_view
+                       ? copy_read(fusion, group, node->operands[0])
+                       : node->op == OP_READ && delta_reaches_slots(delta, fusion->graph, node->attr.memory);
+    if (follows)
+        LIST_PUSH(fusion->arena, group->members, node);
+    return follows;
+}
+
 static void grow_wide(Fusion *fusion) {
     FOR_NODES (node, fusion->graph) {
         if (node->op != OP_DELTA)
             continue;
         graph_remark(fusion->graph, fusion->pass, node, "delta takes no prologue or epilogue past %d tokens",
                      DELTA_MAX_STEPS);
-        Node *state = node->operands[DELTA_STATE]->node;
-        if (state->op == OP_READ && state->results->type.element == TYPE_F32 &&
-            state->results->use_count == 1 && !node->attr.count)
-            group_own(fusion, group_start(fusion, node, 0), state);
+        Group *group = group_start(fusion, node, 0);
+        for (int i = DELTA_STATE; i < node->operand_count; i++)
+            copy_read(fusion, group, node->operands[i]);
+        Node *user = node->results->use_count == 1 ? node->results->users[0] : NULL;
+        if (user && user->op == OP_CAST && user->attr.element == TYPE_BF16)
+            group_own(fusion, group, user);
     }
+}
+
+static Status round_operands(Graph *graph, Node *delta) {
+    Value *given[] = {
+        [DELTA_Q] = delta->operands[DELTA_Q], delta->operands[DELTA_K], delta->operands[DELTA_V]};
+    graph->cursor = delta;
+    graph->location = delta->location;
+    for (int i = DELTA_Q; i <= DELTA_V; i++) {
+        if (delta->operands[i]->type.element == TYPE_BF16)
+            continue;
+        Node *cast;
+        TRY(graph_add(graph, OP_CAST, &given[i], 1, &(Attributes){.element = TYPE_BF16}, &cast));
+        for (int j = i; j <= DELTA_V; j++)
+            if (given[j] == given[i])
+                delta->operands[j] = cast->results;
+    }
+    return SINTER_OK;
 }
 
 Status fuse_delta(Graph *graph, const PassOptions *options) {
     (void)options;
     TRY(fuse(graph, "fuse-delta", grow_narrow));
+    FOR_NODES (node, graph)
+        if (node->op == OP_DELTA && graph->module->reduced_precision)
+            TRY(round_operands(graph, node));
+    graph_tidy(graph);
     return fuse(graph, "fuse-delta", grow_wide);
 }

@@ -43,6 +43,10 @@ bool product_is_narrow(const Node *product);
  * and the widest value head that one of its blocks holds. */
 enum { DELTA_MAX_STEPS = 8, DELTA_MAX_COLUMNS = 128 };
 bool delta_is_narrow(const Node *delta, const Graph *graph);
+/* Whether the kernel of a wider rule can read and write this state where it lives. */
+bool delta_reaches_slots(const Node *delta, const Graph *graph, const Memory *state);
+/* Whether the node takes slot 0 from a read of snapshots. */
+bool is_newest_snapshot(const Node *node);
 
 /* The most queries of one sequence for which attention is split over the context, with a prologue and
  * epilogue. */

@@ -17,11 +17,9 @@ typedef enum Flow { FLOW_ENDS_SAFELY, FLOW_GOES_ON, FLOW_RACES } Flow;
 static Flow flow_beside_delta(const Node *node, int operand, const Node *delta) {
     if (node == delta)
         return operand >= DELTA_STATE ? FLOW_ENDS_SAFELY : FLOW_RACES;
-    bool newest_snapshot = node->op == OP_SLICE && node->operands[0]->node->op == OP_READ &&
-                           node->attr.axis == node->results->type.rank - 4 &&
-                           extent_is(node->attr.offset, 0) && extent_is(node->attr.length, 1);
-    return op_is(node->op, CAN_INLINE) && (keeps_offsets(node, operand) || newest_snapshot) ? FLOW_GOES_ON
-                                                                                            : FLOW_RACES;
+    return op_is(node->op, CAN_INLINE) && (keeps_offsets(node, operand) || is_newest_snapshot(node))
+               ? FLOW_GOES_ON
+               : FLOW_RACES;
 }
 
 /* One thread shifts a whole channel of a window, and beside a delta rule it waits until the prologues are
@@ -92,9 +90,12 @@ static const char *obstacle(Fusion *fusion, const Node *write, const Value *valu
     if (races(fusion, producer->attr.body, write->attr.memory, inner_value(value)))
         return "its kernel reads old elements that other threads would overwrite";
     const Node *delta = body_find(producer, OP_DELTA);
-    if (delta && !delta_is_narrow(delta, fusion->graph) &&
-        (inner_value(value) != &delta->results[1] || value->use_count > 1))
+    if (!delta || delta_is_narrow(delta, fusion->graph))
+        return NULL;
+    if (inner_value(value) != &delta->results[1] || value->use_count > 1 || write->operands[0]->use_count > 1)
         return "a chunked delta rule stores each result in one place";
+    if (!delta_reaches_slots(delta, fusion->graph, write->attr.memory))
+        return "a chunked delta rule writes only f32 states, of one sequence unless it is ragged";
     return NULL;
 }
 

@@ -14,13 +14,13 @@ struct PlainHooks {
         *value = load_float((ElementType)operand.type, operand.data, offset);
     }
 
-    // Only a state without snapshots is ever in slots.
-    DEVICE int64_t in_memory(bool in_slots, int64_t offset) const {
-        int64_t each = (int64_t)args.shape.heads * args.shape.key_size * args.shape.value_size;
+    // From an offset in a dense tensor with `each` states a batch.
+    DEVICE int64_t in_memory(DeltaRows rows, int each, int64_t offset) const {
+        int64_t size = (int64_t)args.shape.heads * args.shape.key_size * args.shape.value_size;
         uint32_t batch =
             blockIdx.x / (args.shape.heads *
                           (uint32_t)ceil_div(args.shape.value_size, PLAIN_DELTA_THREADS / DELTA_ROW_LANES));
-        return offset + (state_row(args.site.step, in_slots, batch) - batch) * each;
+        return offset + (first_state(args.site.step, rows, batch) - (int64_t)batch * each) * size;
     }
 
     DEVICE void q(int64_t row, Stage sink) const { read_row(args.q, row, args.shape.key_size, sink); }
@@ -39,14 +39,16 @@ struct PlainHooks {
     DEVICE void decay(int64_t offset, float *value) const { read(args.decay, offset, value); }
     DEVICE void beta(int64_t offset, float *value) const { read(args.beta, offset, value); }
     DEVICE void state(int64_t offset, float *value) const {
-        read(args.state, in_memory(args.state.in_slots, offset), value);
+        read(args.state, in_memory(args.state_rows, 1, offset), value);
     }
-    DEVICE void earlier_snapshot(int64_t offset, float *value) const { read(args.snapshots, offset, value); }
+    DEVICE void earlier_snapshot(int64_t offset, float *value) const {
+        read(args.snapshots, in_memory(args.snapshot_rows, args.shape.snapshots, offset), value);
+    }
     DEVICE void new_state(int64_t offset, const float *held) const {
-        args.new_state[in_memory(args.new_state_in_slots, offset)] = *held;
+        args.new_state[in_memory(args.new_state_rows, args.new_state_rows.each, offset)] = *held;
     }
     DEVICE auto finish(int64_t offset) const {
-        return [=](const float *held) { args.out[offset] = *held; };
+        return [=](const float *held) { store_float((ElementType)args.out_type, args.out, offset, *held); };
     }
 };
 
@@ -54,5 +56,5 @@ extern "C" __global__ void __launch_bounds__(PLAIN_DELTA_THREADS)
     delta_step_plain(const __grid_constant__ PlainDeltaArguments args) {
     release_next_kernel();
     delta_step<PLAIN_DELTA_THREADS, DELTA_MAX_KEY / DELTA_ROW_LANES, 1, false>(
-        args.site, args.shape, PlainHooks{args}, false, [] {});
+        args.site, args.shape, PlainHooks{args}, args.keeps_snapshots, [] {});
 }

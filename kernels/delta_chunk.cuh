@@ -1,0 +1,171 @@
+// The delta rule on tensor cores, a chunk of tokens at a time. A block takes some columns of one head through
+// a whole sequence. Its first warps scan: they hold the state and visit the chunks in order. Each other warp
+// owns a stage of shared memory, into which it loads and prepares every so-manyth chunk ahead of them. So
+// nothing passes through global memory but the operands and results.
+#pragma once
+
+#include "kernels/delta_chunk_prepare.cuh"
+#include "kernels/delta_chunk_scan.cuh"
+#include "kernels/delta_span.cuh"
+
+// How a sequence is cut. Each snapshot needs a chunk to end, so the last few tokens may be one chunk each.
+struct Chunks {
+    int singles, leading_tokens, count;
+
+    DEVICE Chunks(int tokens, int snapshots)
+        : singles(min(max(snapshots, 1), tokens) - 1), leading_tokens(tokens - singles),
+          count((leading_tokens - 1) / DELTA_CHUNK + 1 + singles) {}
+
+    DEVICE bool is_single(int chunk) const { return chunk >= count - singles; }
+
+    DEVICE int start(int chunk) const {
+        return is_single(chunk) ? leading_tokens + singles - (count - chunk) : chunk * DELTA_CHUNK;
+    }
+
+    DEVICE int length(int chunk) const {
+        return is_single(chunk) ? 1 : min(leading_tokens - start(chunk), DELTA_CHUNK);
+    }
+};
+
+template <int Terms, bool PerChannel>
+struct ChunkedDelta {
+    using Chunk = ChunkStage<Terms, PerChannel>;
+    static_assert(sizeof(Chunk) == delta_stage_bytes(Terms, PerChannel));
+
+    const PlainDeltaArguments &rule;
+    int scan_warps, stage_count;
+    Chunk *stages;
+    int batch, head, first_column;
+    DeltaSpan span;
+    Chunks chunks;
+
+    // Each stage has two barriers, between its own warp and those that scan.
+    static DEVICE int filled(int stage) { return 2 * stage; }
+    static DEVICE int emptied(int stage) { return 2 * stage + 1; }
+    DEVICE int barrier_threads() const { return (scan_warps + 1) * WARP; }
+
+    DEVICE int64_t value_row(int chunk) const {
+        return (span.first + chunks.start(chunk)) * rule.shape.heads + head;
+    }
+
+    DEVICE ChunkRows rows_by_head(const DeltaOperand &operand, int chunk, int size, int skipped = 0) const {
+        return {operand, value_row(chunk) * size + skipped, (int64_t)rule.shape.heads * size,
+                chunks.length(chunk), size};
+    }
+
+    DEVICE ChunkRows rows_by_key_head(const DeltaOperand &operand, int chunk) const {
+        const DeltaShape &shape = rule.shape;
+        int64_t row = (span.key_first + chunks.start(chunk)) * shape.key_heads + key_head_of(shape, head);
+        return {operand, row * shape.key_size, (int64_t)shape.key_heads * shape.key_size,
+                chunks.length(chunk), shape.key_size};
+    }
+
+    DEVICE auto gates_of(int chunk) const {
+        if constexpr (PerChannel)
+            return ChannelGates(rows_by_head(rule.decay, chunk, rule.shape.key_size));
+        else
+            return ScalarGates(rows_by_head(rule.decay, chunk, 1));
+    }
+
+    DEVICE void prepare(int own_stage) const {
+        Chunk &stage = stages[own_stage];
+        for (int chunk = own_stage; chunk < chunks.count; chunk += stage_count) {
+            float beta = rows_by_head(rule.beta, chunk, 1).own();
+            auto gates = gates_of(chunk);
+            if (chunk >= stage_count)
+                await_barrier(emptied(own_stage), barrier_threads());
+            rows_by_key_head(rule.k, chunk).stage(stage.k, DELTA_CHUNK_KEYS);
+            rows_by_key_head(rule.q, chunk).stage(stage.q, DELTA_CHUNK_KEYS);
+            rows_by_head(rule.v, chunk, rule.shape.value_size, first_column)
+                .stage(stage.v, scan_warps * DELTA_SCAN_COLUMNS);
+            commit_copies();
+            await_copies();
+            __syncwarp();
+            Scores scores = {};
+            gates.score(stage, scores);
+            invert_diagonal_tiles(stage, scores, beta);
+            store_triangles(stage, scores);
+            signal_barrier(filled(own_stage), barrier_threads());
+        }
+    }
+
+    DEVICE int own_column() const { return first_column + threadIdx.x / WARP * DELTA_SCAN_COLUMNS; }
+
+    // Where the warp's columns start in a state.
+    DEVICE int64_t state_offset(DeltaRows rows, int snapshot) const {
+        const DeltaShape &shape = rule.shape;
+        int64_t matrix = (first_state(rule.site.step, rows, batch) + snapshot) * shape.heads + head;
+        return matrix * shape.key_size * shape.value_size + own_column();
+    }
+
+    DEVICE void store_out(int chunk, const TokenSums &sums) const {
+        const DeltaShape &shape = rule.shape;
+        int64_t first = value_row(chunk) * shape.value_size + own_column();
+        int64_t stride = (int64_t)shape.heads * shape.value_size;
+        if (rule.out_type == TYPE_BF16)
+            store_tokens((uint16_t *)rule.out + first, stride, chunks.length(chunk), sums, shape.scale);
+        else
+            store_tokens((float *)rule.out + first, stride, chunks.length(chunk), sums, shape.scale);
+    }
+
+    DEVICE void copy_older_snapshots() const {
+        for (int slot = span.length; slot < rule.shape.snapshots && !rule.keeps_snapshots; slot++) {
+            int64_t from = state_offset(rule.snapshot_rows, slot),
+                    to = state_offset(rule.new_state_rows, slot);
+#pragma unroll 1
+            for (int i = threadIdx.x % WARP; i < rule.shape.key_size * DELTA_SCAN_COLUMNS; i += WARP) {
+                int at = i / DELTA_SCAN_COLUMNS * rule.shape.value_size + i % DELTA_SCAN_COLUMNS;
+                rule.new_state[to + at] =
+                    load_float((ElementType)rule.snapshots.type, rule.snapshots.data, from + at);
+            }
+        }
+    }
+
+    DEVICE void scan() const {
+        DeltaScan<Terms, PerChannel> warp = {};
+        const float *old_state = (const float *)rule.state.data + state_offset(rule.state_rows, 0);
+        warp.for_state(rule.shape, [&](int at, float &x) { x = old_state[at]; });
+        int chunk = 0, stage = 0;
+        for (int snapshot = chunks.singles; snapshot >= 0; snapshot--) {
+            for (; chunk < chunks.count - snapshot;
+                 chunk++, stage = stage + 1 == stage_count ? 0 : stage + 1) {
+                TokenSums out = {};
+                await_barrier(filled(stage), barrier_threads());
+                warp.advance(stages[stage], out);
+                if (chunk + stage_count < chunks.count)
+                    signal_barrier(emptied(stage), barrier_threads());
+                store_out(chunk, out);
+            }
+            float *new_state = rule.new_state + state_offset(rule.new_state_rows, snapshot);
+            warp.for_state(rule.shape, [&](int at, float x) { new_state[at] = x; });
+        }
+        copy_older_snapshots();
+    }
+};
+
+template <int Terms, bool PerChannel>
+DEVICE void delta_chunked(const ChunkedDeltaArguments &args) {
+    extern __shared__ uint4 delta_stages[];
+    const DeltaShape &shape = args.rule.shape;
+    uint32_t columns = args.scan_warps * DELTA_SCAN_COLUMNS, slices = shape.value_size / columns;
+    uint32_t matrix = blockIdx.x / slices;
+    DeltaSpan span(args.rule.site.step, shape, matrix / shape.heads);
+    const ChunkedDelta<Terms, PerChannel> block = {args.rule,
+                                                   args.scan_warps,
+                                                   args.stages,
+                                                   (ChunkStage<Terms, PerChannel> *)delta_stages,
+                                                   (int)(matrix / shape.heads),
+                                                   (int)(matrix % shape.heads),
+                                                   (int)(blockIdx.x % slices * columns),
+                                                   span,
+                                                   Chunks(span.length, shape.snapshots)};
+    begin_kernel();
+    if (!span.length)
+        return;
+    // The shuffle tells the compiler that a whole warp takes one branch.
+    int warp = __shfl_sync(WHOLE_WARP, threadIdx.x / WARP, 0);
+    if (warp < args.scan_warps)
+        block.scan();
+    else
+        block.prepare(warp - args.scan_warps);
+}

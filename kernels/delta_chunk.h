@@ -1,0 +1,33 @@
+/* The chunked delta rule: what its planner and its kernel agree on. */
+#pragma once
+
+#include "kernels/delta.h"
+
+enum {
+    DELTA_CHUNK = 32,         /* tokens */
+    DELTA_CHUNK_KEYS = 128,   /* shorter keys are padded with zeros */
+    DELTA_KEY_ALIGNMENT = 8,  /* elements in one copy */
+    DELTA_SCAN_COLUMNS = 16,  /* of the state, in one warp */
+    DELTA_MAX_SCAN_WARPS = 4, /* in a block */
+    DELTA_MAX_STAGES = 8,     /* each takes a warp and two barriers */
+    DELTA_ROW_PADDING = 8     /* elements, which keep rows of shared memory in different banks */
+};
+
+/* With repeated keys the sums through the inverse cancel, so in f32 it takes one more term than the rest. */
+SHARED_CONSTEXPR int delta_solve_terms(int terms) {
+    return terms == 1 ? 1 : terms + 1;
+}
+
+/* The shared memory that holds one chunk, whose operands are sums of `terms` bf16 values. */
+SHARED_CONSTEXPR int delta_stage_bytes(int terms, bool per_channel) {
+    int key_row = DELTA_CHUNK_KEYS + DELTA_ROW_PADDING;
+    int value_row = DELTA_MAX_SCAN_WARPS * DELTA_SCAN_COLUMNS + DELTA_ROW_PADDING;
+    int rows = terms * DELTA_CHUNK * ((per_channel ? 3 : 2) * key_row + value_row);
+    int triangles = (terms + delta_solve_terms(terms)) * DELTA_CHUNK * DELTA_CHUNK * 3 / 4;
+    return (rows + triangles) * 2 + (per_channel ? DELTA_CHUNK_KEYS : 2 * DELTA_CHUNK) * 4;
+}
+
+typedef struct ChunkedDeltaArguments {
+    PlainDeltaArguments rule;
+    int32_t scan_warps, stages;
+} ChunkedDeltaArguments;

@@ -1,0 +1,134 @@
+// The serial part of the chunked delta rule. A warp holds 16 columns of one head's state S, transposed, in
+// accumulators. Everything below is transposed too, so each product's result is the next one's first operand
+// and never leaves the warp's registers:
+//
+//     U = solve (V - K S)        O = Q S + attend U        S = decay S + K' U
+//
+// K and Q are decayed from the chunk's start where they meet S, and K to its end in the last product.
+#pragma once
+
+#include "kernels/delta_chunk_stage.cuh"
+
+// 16 columns by a chunk's tokens.
+using TokenSums = Accumulator[CHUNK_TILES][2];
+
+template <int Terms, bool PerChannel>
+struct DeltaScan {
+    using Chunk = ChunkStage<Terms, PerChannel>;
+
+    Accumulator state[KEY_TILES][2];
+
+    // Calls visit(offset, element) for the thread's part of a matrix whose first column is the warp's.
+    template <class Visit>
+    DEVICE void for_state(const DeltaShape &shape, Visit visit) {
+#pragma unroll
+        for (int i = 0; i < 2 * KEY_TILES; i++)
+            if (i * 8 < shape.key_size)
+#pragma unroll
+                for (int e = 0; e < 4; e++)
+                    visit((i * 8 + fragment_column() + e % 2) * shape.value_size + fragment_row() + e / 2 * 8,
+                          state[i / 2][i % 2].at[e]);
+    }
+
+    template <int Tiles>
+    static DEVICE void scale_columns(Accumulator (&sums)[Tiles][2], const float *factors) {
+#pragma unroll
+        for (int i = 0; i < 2 * Tiles; i++) {
+            float2 pair = *(const float2 *)&factors[i * 8 + fragment_column()];
+#pragma unroll
+            for (int e = 0; e < 4; e++)
+                sums[i / 2][i % 2].at[e] *= e % 2 ? pair.y : pair.x;
+        }
+    }
+
+    DEVICE void decay(const Chunk &stage) {
+        if constexpr (PerChannel) {
+            scale_columns(state, stage.gates.whole);
+        } else {
+            float whole = stage.gates.from_start[DELTA_CHUNK - 1];
+#pragma unroll
+            for (int i = 0; i < 8 * KEY_TILES; i++)
+                state[i / 8][i / 4 % 2].at[i % 4] *= whole;
+        }
+    }
+
+    static DEVICE void recall(const Chunk &stage, const Tile<Terms> (&held)[KEY_TILES],
+                              const TokenRows<Terms, DELTA_CHUNK_KEYS> &keys, TokenSums &sums) {
+#pragma unroll
+        for (int key = 0; key < KEY_TILES; key++)
+#pragma unroll
+            for (int t = 0; t < CHUNK_TILES; t++)
+                mma(sums[t], held[key], keys.template tile<SIDE_B>(t, key));
+        if constexpr (!PerChannel)
+            scale_columns(sums, stage.gates.from_start);
+    }
+
+    static DEVICE void find_updates(const Chunk &stage, const TokenSums &recalled, TokenSums &updates) {
+        Tile<Terms> errors[CHUNK_TILES];
+#pragma unroll
+        for (int t = 0; t < CHUNK_TILES; t++) {
+            Tile<Terms> v = stage.v.template tile<SIDE_A, true>(t, threadIdx.x / WARP);
+            Accumulator error[2];
+#pragma unroll
+            for (int e = 0; e < 8; e++)
+                error[e / 4].at[e % 4] =
+                    (e % 2 ? v.quarter(e / 2).y : v.quarter(e / 2).x) - recalled[t][e / 4].at[e % 4];
+            errors[t] = Tile<Terms>::of(error);
+        }
+        stage.ready.solve.apply(errors, updates);
+    }
+
+    DEVICE void remember(const TokenRows<Terms, DELTA_CHUNK_KEYS> &keys, const TokenSums &updates) {
+#pragma unroll
+        for (int t = 0; t < CHUNK_TILES; t++)
+#pragma unroll
+            for (int key = 0; key < KEY_TILES; key++)
+                mma(state[key], Tile<Terms>::of(updates[t]), keys.template tile<SIDE_B, true>(t, key));
+    }
+
+    DEVICE void advance(const Chunk &stage, TokenSums &out) {
+        Tile<Terms> held[KEY_TILES];
+#pragma unroll
+        for (int key = 0; key < KEY_TILES; key++)
+            held[key] = Tile<Terms>::of(state[key]);
+        TokenSums recalled = {}, updates = {};
+        recall(stage, held, stage.k, recalled);
+        recall(stage, held, stage.q, out);
+        decay(stage);
+        find_updates(stage, recalled, updates);
+        stage.ready.attend.apply({Tile<Terms>::of(updates[0]), Tile<Terms>::of(updates[1])}, out);
+        if constexpr (PerChannel) {
+            remember(stage.gates.k_to_end, updates);
+        } else {
+            scale_columns(updates, stage.gates.to_end);
+            remember(stage.k, updates);
+        }
+    }
+};
+
+// Stores the first `tokens` rows of 16 columns, which are `stride` elements apart.
+DEVICE void store_tokens(float *to, int64_t stride, int tokens, const TokenSums &sums, float scale) {
+#pragma unroll
+    for (int i = 0; i < 2 * CHUNK_TILES; i++)
+#pragma unroll
+        for (int e = 0; e < 4; e++) {
+            int token = i * 8 + fragment_column() + e % 2;
+            if (token < tokens)
+                to[token * stride + fragment_row() + e / 2 * 8] = sums[i / 2][i % 2].at[e] * scale;
+        }
+}
+
+// The same in bf16. Neighbouring lanes trade a word, so that each store fills whole sectors.
+DEVICE void store_tokens(uint16_t *to, int64_t stride, int tokens, const TokenSums &sums, float scale) {
+    bool odd = threadIdx.x % 2;
+    to += fragment_row() * stride + fragment_column() + (odd ? 6 : 0);
+#pragma unroll
+    for (int i = 0; i < 2 * CHUNK_TILES; i++) {
+        const float *at = sums[i / 2][i % 2].at;
+        uint32_t left = transpose_matrix(pack_bf16(at[0] * scale, at[1] * scale));
+        uint32_t right = transpose_matrix(pack_bf16(at[2] * scale, at[3] * scale));
+        uint32_t traded = __shfl_xor_sync(WHOLE_WARP, odd ? left : right, 1);
+        if (i * 8 + fragment_row() < tokens)
+            *(uint2 *)(to + i * 8 * stride) = {odd ? traded : left, odd ? right : traded};
+    }
+}
