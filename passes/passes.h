@@ -48,10 +48,14 @@ bool delta_reaches_slots(const Node *delta, const Graph *graph, const Memory *st
 /* Whether the node takes slot 0 from a read of snapshots. */
 bool is_newest_snapshot(const Node *node);
 
-/* The most queries of one sequence for which attention is split over the context, with a prologue and
- * epilogue. */
-enum { ATTENTION_MAX_QUERIES = 8 };
-bool attention_is_narrow(const Node *attention, const Graph *graph);
+/* The most queries of one sequence for which attention on tensor cores is split over the context, and its
+ * widest head. */
+enum { ATTENTION_MAX_QUERIES = 8, ATTENTION_MAX_BF16_HEAD = 256 };
+typedef enum AttentionKernel { ATTENTION_SPLIT_F32, ATTENTION_SPLIT_BF16, ATTENTION_WIDE } AttentionKernel;
+/* The kernel that serves this attention once it is fused. */
+AttentionKernel attention_kernel(const Node *attention, const Graph *graph);
+/* The type that its keys or values have in memory. */
+ElementType attention_stored_type(const Value *operand);
 
 Status simplify(Graph *graph, const PassOptions *options);
 Status prepare_weights(Module *module, const PassOptions *options);

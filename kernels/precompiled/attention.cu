@@ -1,5 +1,5 @@
 // Unfused attention, for heads of any size and type.
-#include "kernels/attention.cuh"
+#include "kernels/attention_f32.cuh"
 
 struct PlainHooks {
     const PlainAttentionArguments &args;
@@ -21,10 +21,11 @@ struct PlainHooks {
 
 extern "C" __global__ void __launch_bounds__(ATTENTION_THREADS)
     attention_narrow_heads(const __grid_constant__ PlainAttentionArguments args) {
-    attention<1, WARP, 1, 2>(args.site, args.shape, args.buffers, PlainHooks{args});
+    split_attention<F32Attention<1, WARP, 1, 2>>(args.site, args.shape, args.buffers, PlainHooks{args});
 }
 
 extern "C" __global__ void __launch_bounds__(ATTENTION_THREADS)
     attention_wide_heads(const __grid_constant__ PlainAttentionArguments args) {
-    attention<1, WARP, ATTENTION_MAX_CHUNKS, 1>(args.site, args.shape, args.buffers, PlainHooks{args});
+    split_attention<F32Attention<1, WARP, ATTENTION_MAX_CHUNKS, 1>>(args.site, args.shape, args.buffers,
+                                                                    PlainHooks{args});
 }

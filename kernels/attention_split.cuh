@@ -1,0 +1,224 @@
+// Attention for a few queries. A block takes one run of queries and one split of its context, and the last
+// split to finish merges them all, in a fixed order.
+//
+// Hooks: the row sources query, key and value (those two only if the kernel appends), and the row sink
+// finish.
+//
+// A core does the arithmetic. Its load(range) starts to fetch the first TILE keys, counting from a multiple
+// of ALIGNMENT. Its attend(range, shared) leaves PARTS softmaxes for each of ROWS rows, which between them
+// cover the range.
+#pragma once
+
+#include "kernels/attention_span.cuh"
+
+// Four columns of a softmax over some of the keys.
+struct Partial {
+    float2 weights; // the peak score, and the total weight under it
+    float4 sums;
+
+    // Merges part(0) to part(Count - 1) into this one.
+    template <int Count, class Part>
+    DEVICE void merge(Part part) {
+        Partial parts[Count];
+        float peak = weights.x;
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            parts[i] = part(i);
+            peak = fmaxf(peak, parts[i].weights.x);
+        }
+        Partial before = *this;
+        *this = {{peak, 0}, {}};
+        add(before);
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+            add(parts[i]);
+    }
+
+    static DEVICE Partial empty() {
+        return {{-FLOAT_INFINITY, 0}, {}};
+    }
+
+    DEVICE float4 means() const {
+        float share = weights.y == 0 ? 0 : __fdividef(1, weights.y);
+        return {sums.x * share, sums.y * share, sums.z * share, sums.w * share};
+    }
+
+  private:
+    DEVICE void add(const Partial &other) {
+        float factor = weight_under(other.weights.x, weights.x);
+        weights.y = fmaf(factor, other.weights.y, weights.y);
+        sums = {fmaf(factor, other.sums.x, sums.x), fmaf(factor, other.sums.y, sums.y),
+                fmaf(factor, other.sums.z, sums.z), fmaf(factor, other.sums.w, sums.w)};
+    }
+};
+
+template <class Core>
+struct SplitAttention {
+    static constexpr int ROWS = Core::ROWS, WARPS = ATTENTION_THREADS / WARP, MAX_SPLITS = 72;
+    static constexpr int NEW_KEY = ROWS, NEW_VALUE = ROWS + 1;
+    static constexpr int MERGED_AT_ONCE = 12; // parts whose loads are in flight together
+
+    struct Shared {
+        float rows[ROWS + 2]
+                  [Core::WIDTH]; // the queries, the new key and the new value; at the end, the results
+        float sums[Core::PARTS][ROWS][Core::WIDTH];
+        float2 weights[Core::PARTS][ROWS];
+        float new_scores[ROWS];
+    };
+
+    const AttentionShape &shape;
+    const AttentionBuffers &buffers;
+    Shared &shared;
+    uint32_t runs, run_index;
+    int split, splits;
+    QueryRun run;
+
+    // This block's share of the keys that are in memory. There is none if split >= splits.
+    DEVICE KeyRange share_out() {
+        KeyRange all = run.seen_by_any();
+        all.end -= shape.appends;
+        uint32_t start = all.begin - all.begin % Core::ALIGNMENT, keys = all.end - start;
+        splits = 1;
+        if (keys <= Core::UNSPLIT_KEYS)
+            return all;
+        uint32_t most = min(max(shape.spread / runs, 1u), MAX_SPLITS);
+        uint32_t share = ((keys - 1) / Core::TILE / most + 1) * Core::TILE;
+        splits = (keys - 1) / share + 1;
+        start += split * share;
+        return {max((int)start, all.begin), (int)min(start + share, all.end)};
+    }
+
+    DEVICE bool takes_new_key() const { return shape.appends && split == splits - 1; }
+
+    // Stages the newest token's row as the cache will hold it, and stores it there if this block is the one
+    // to.
+    DEVICE auto appender(int staged, void *pool, int type, int size) const {
+        int64_t start = run.key_row(run.position) * size;
+        bool stores = run.first_head % (shape.heads / shape.kv_heads) == 0;
+        float *row = shared.rows[staged];
+        return [=](int at, auto x) {
+            await_earlier_kernels();
+#pragma unroll
+            for (int i = 0; i < x.size; i++) {
+                row[at + i] = rounded_to((ElementType)type, x.at[i]);
+                if (stores)
+                    store_float((ElementType)type, pool, start + at + i, x.at[i]);
+            }
+        };
+    }
+
+    template <class Hooks>
+    DEVICE void stage(const Hooks &hooks) {
+        int warp = threadIdx.x / WARP;
+        int64_t new_row = (int64_t)run.first * shape.kv_heads + run.kv_head();
+        if (run.has_row(warp))
+            hooks.query(run.query_row(warp), Stage{shared.rows[warp]});
+        if (takes_new_key() && warp == WARPS - 1)
+            hooks.key(new_row, appender(NEW_KEY, buffers.keys, shape.key_type, shape.key_size));
+        if (takes_new_key() && warp == WARPS - 2)
+            hooks.value(new_row, appender(NEW_VALUE, buffers.values, shape.value_type, shape.value_size));
+    }
+
+    DEVICE void score_new_key(int row) {
+        float dot = 0;
+        for (int i = 0; i < shape.key_size; i += WARP)
+            if (int at = i + Team<WARP>::lane(); at < shape.key_size)
+                dot = fmaf(shared.rows[row][at], shared.rows[NEW_KEY][at], dot);
+        shared.new_scores[row] = Team<WARP>::reduce(OP_SUM, dot) * shape.scale;
+    }
+
+    // Shares out the results' columns among the threads, four at a time.
+    template <class Work>
+    DEVICE void for_quads(Work work) const {
+        uint32_t quads = (shape.value_size + 3) / 4;
+#pragma unroll 1
+        for (uint32_t i = threadIdx.x; run.has_row(i / quads); i += ATTENTION_THREADS)
+            work(i / quads, i % quads * 4);
+    }
+
+    static DEVICE float4 &quad(float *data, int column) {
+        return *(float4 *)(data + column);
+    }
+
+    DEVICE float *partial_of(int some_split, int row) const {
+        return buffers.partials +
+               ((some_split * runs + run_index) * ROWS + row) * attention_partial_floats(shape.value_size);
+    }
+
+    DEVICE void merge_parts(int row, int column) {
+        constexpr int AT_ONCE = Core::PARTS < 8 ? Core::PARTS : 8;
+        Partial all = Partial::empty();
+        if (takes_new_key())
+            all = {{shared.new_scores[row], 1}, quad(shared.rows[NEW_VALUE], column)};
+#pragma unroll 1
+        for (int first = 0; first < Core::PARTS; first += AT_ONCE)
+            all.merge<AT_ONCE>([&](int i) {
+                return Partial{shared.weights[first + i][row], quad(shared.sums[first + i][row], column)};
+            });
+        if (splits == 1) {
+            quad(shared.rows[row], column) = all.means();
+            return;
+        }
+        quad(partial_of(split, row), 4 + column) = all.sums;
+        if (column == 0)
+            *(float2 *)partial_of(split, row) = all.weights;
+    }
+
+    DEVICE void merge_splits(int row, int column) {
+        Partial all = Partial::empty();
+#pragma unroll 1
+        for (int first = 0; first < splits; first += MERGED_AT_ONCE)
+            all.merge<MERGED_AT_ONCE>([&](int i) {
+                float *partial = partial_of(min(first + i, splits - 1), row);
+                Partial part = {__ldcg((float2 *)partial), __ldcg(&quad(partial, 4 + column))};
+                part.weights.x = first + i < splits ? part.weights.x : -FLOAT_INFINITY;
+                return part;
+            });
+        quad(shared.rows[row], column) = all.means();
+    }
+
+    template <class Hooks>
+    DEVICE void attend(const Hooks &hooks) {
+        if (run.count <= 0)
+            return leave_idle();
+        KeyRange range = share_out();
+        if (split >= splits)
+            return;
+        if (!shape.appends) // otherwise no kernel of this call has written the stored keys
+            await_earlier_kernels();
+        Core core = {shape, buffers, run};
+        core.load(range);
+        stage(hooks);
+        await_earlier_kernels();
+        __syncthreads();
+
+        int warp = threadIdx.x / WARP;
+        if (takes_new_key() && run.has_row(warp))
+            score_new_key(warp);
+        core.attend(range, shared);
+        __syncthreads();
+        for_quads([&](int row, int column) { merge_parts(row, column); });
+        if (splits > 1) {
+            if (!is_last_block(&buffers.tickets[run_index], splits))
+                return;
+            for_quads([&](int row, int column) { merge_splits(row, column); });
+        }
+        __syncthreads();
+        if (run.has_row(warp))
+            hooks.finish(run.query_row(warp), shared.rows[warp]);
+    }
+};
+
+template <class Core, class Hooks>
+DEVICE void split_attention(const Site &site, const AttentionShape &shape, const AttentionBuffers &buffers,
+                            const Hooks &hooks) {
+    using Block = SplitAttention<Core>;
+    __shared__ __align__(16) typename Block::Shared shared;
+    release_next_kernel();
+    uint32_t runs = QueryRun::total(site.step, shape);
+    if (runs == 0)
+        return leave_idle();
+    uint32_t index = blockIdx.x % runs;
+    Block{shape, buffers, shared, runs, index, (int)(blockIdx.x / runs), 1, QueryRun(site.step, shape, index)}
+        .attend(hooks);
+}

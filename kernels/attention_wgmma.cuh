@@ -1,0 +1,171 @@
+// Attention for many queries on Hopper. One warp group copies keys and values into a ring of tiles. Two more
+// take 64 rows each, and work out one page's softmax while tensor cores multiply the page before by its
+// values.
+#pragma once
+
+#include "kernels/attention_wide.cuh"
+#include "kernels/wgmma.cuh"
+
+#ifndef HELD_COLUMNS
+#define HELD_COLUMNS 128
+#endif
+#ifndef PINGPONG
+#define PINGPONG 0
+#endif
+
+template <int Size>
+struct GroupAttention {
+    using Tile = HeadTile<Size>;
+    static constexpr int GROUPS = ATTENTION_WGMMA_GROUPS, SLOTS = ATTENTION_WGMMA_SLOTS;
+    // Products would be limited by shared memory's bandwidth if all of q came from there.
+    static constexpr int HELD = Size < HELD_COLUMNS ? Size : HELD_COLUMNS;
+    static constexpr int SLAB_PIECES = sizeof(Tile) / Tile::SLABS / 16;
+
+    struct Barriers {
+        PhaseBarrier filled[SLOTS], emptied[SLOTS];
+    };
+
+    const QueryRun &run;
+    Tile *tiles; // the ring, then each group's queries
+    Barriers &barriers;
+    // Tiles pass through the ring in the order of use: keys 0, keys 1, values 0, keys 2, values 1 and so on.
+    int slot = 0, parity = 0;
+
+    DEVICE void advance() {
+        if (++slot == SLOTS) {
+            slot = 0;
+            parity ^= 1;
+        }
+    }
+
+    DEVICE void produce(const void *q, const AttentionBuffers &buffers) {
+        TileSources<Size> sources = {run};
+        auto fill = [&](const void *pool, int first, int64_t start) {
+            barriers.emptied[slot].await(parity ^ 1);
+            sources.copy_page(tiles[slot], pool, first, start);
+            barriers.filled[slot].arrive_after_copies();
+            advance();
+        };
+        int first = sources.first_key();
+        int64_t start = run.key_row(first);
+#pragma unroll 1
+        for (int group = 0; group < GROUPS; group++)
+            sources.copy_queries(tiles[SLOTS + group], q, group * Tile::ROWS);
+        fill(buffers.keys, first, start);
+        for (bool more = true; more; first += PAGE_TOKENS) {
+            int64_t values_start = start;
+            more = sources.has_keys_from(first + PAGE_TOKENS);
+            if (more) {
+                start = run.key_row(first + PAGE_TOKENS);
+                fill(buffers.keys, first + PAGE_TOKENS, start);
+            }
+            fill(buffers.values, first, values_start);
+        }
+        commit_copies();
+        await_copies();
+    }
+
+    // Waits for the next tile, and returns its slot.
+    DEVICE int take() {
+        int taken = slot;
+        barriers.filled[slot].await(parity);
+        fence_for_products();
+        advance();
+        return taken;
+    }
+
+    DEVICE void give_back(int taken) {
+        if (threadIdx.x % WARP == 0)
+            barriers.emptied[taken].arrive();
+    }
+
+    DEVICE void start_scores(Scores &scores, const Fragment *held, const Tile &queries,
+                             const Tile &keys) const {
+        uint64_t left = swizzled_tile(&queries), right = swizzled_tile(&keys);
+        start_products(scores, [&] {
+#pragma unroll
+            for (int column = 0; column < Size; column += 16) {
+                int piece = column / ATTENTION_SLAB * SLAB_PIECES + column % ATTENTION_SLAB / 8;
+                if (column < HELD)
+                    group_mma(scores, held[column / 16], right + piece, column > 0);
+                else
+                    group_mma(scores, left + piece, right + piece, column > 0);
+            }
+        });
+    }
+
+    DEVICE void start_sums(RunningSoftmax<Size> &softmax, const Weights &weights, const Tile &values) const {
+        uint64_t right = swizzled_tile(&values);
+        start_products(softmax.sums, [&] {
+#pragma unroll
+            for (int key = 0; key < PAGE_TOKENS; key += 16)
+#pragma unroll
+                for (int slab = 0; slab < Tile::SLABS; slab++)
+                    group_mma<true>(softmax.sums + slab * 8, weights[key / 16],
+                                    right + slab * SLAB_PIECES + key * 8, true);
+        });
+    }
+
+    template <class Hooks>
+    DEVICE void consume(const Hooks &hooks) {
+        TileSources<Size> sources = {run};
+        RunningSoftmax<Size> softmax = {run};
+        int group = __shfl_sync(WHOLE_WARP, threadIdx.x / WARP_GROUP, 0);
+        const Tile &queries = tiles[SLOTS + group];
+        Scores scores = {};
+        Weights weights;
+        Fragment held[HELD / 16 + 1];
+        int first = sources.first_key(), keys = take();
+#pragma unroll
+        for (int column = 0; column < HELD; column += 16)
+            held[column / 16] = queries.fragment(softmax.first_row() % Tile::ROWS, column);
+        start_scores(scores, held, queries, tiles[keys]);
+        await_products<0>(scores);
+        give_back(keys);
+        softmax.weigh(scores, first);
+        softmax.prepare(scores, weights);
+        if (PINGPONG && group == 1)
+            asm volatile("bar.arrive 2, 256;");
+        while (sources.has_keys_from(first += PAGE_TOKENS)) {
+            keys = take();
+            if (PINGPONG)
+                asm volatile("bar.sync %0, 256;" ::"r"(2 + group));
+            start_scores(scores, held, queries, tiles[keys]);
+            int values = take();
+            start_sums(softmax, weights, tiles[values]);
+            if (PINGPONG)
+                asm volatile("bar.arrive %0, 256;" ::"r"(3 - group));
+            await_products<1>(scores);
+            give_back(keys);
+            softmax.weigh(scores, first);
+            await_products<0>(softmax.sums);
+            give_back(values);
+            softmax.prepare(scores, weights);
+        }
+        start_sums(softmax, weights, tiles[take()]);
+        await_products<0>(softmax.sums);
+        asm volatile("bar.sync 1, %0;" ::"n"(GROUPS * WARP_GROUP) : "memory");
+        softmax.finish(hooks, tiles);
+    }
+};
+
+template <int Size, class Hooks>
+DEVICE void wgmma_attention(const QueryRun &run, const void *q, const AttentionBuffers &buffers,
+                            const Hooks &hooks) {
+    using Block = GroupAttention<Size>;
+    extern __shared__ HeadTile<Size> tiles[];
+    __shared__ typename Block::Barriers barriers;
+    if (threadIdx.x < Block::SLOTS) {
+        barriers.filled[threadIdx.x].init(WARP_GROUP);
+        barriers.emptied[threadIdx.x].init(Block::GROUPS * WARP_GROUP / WARP);
+    }
+    __syncthreads();
+    Block block = {run, tiles, barriers};
+    if (threadIdx.x >= Block::GROUPS * WARP_GROUP) {
+        lower_registers<40>();
+        block.produce(q, buffers);
+    } else {
+        raise_registers<232>();
+        block.consume(hooks);
+    }
+}

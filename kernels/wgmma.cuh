@@ -1,0 +1,104 @@
+// Hopper's products by groups of four warps, and the barriers that feed them. All of it needs sm_90a.
+#pragma once
+
+#include "kernels/mma.cuh"
+
+constexpr int WARP_GROUP = 4 * WARP;
+
+// Describes a tile in shared memory whose rows are 128 bytes, with the 16-byte pieces of row r exchanged by r
+// % 8. Adding n to it moves the corner on by n pieces.
+DEVICE uint64_t swizzled_tile(const void *corner) {
+    constexpr uint64_t EIGHT_ROWS = 1024 / 16, SWIZZLE_128 = 1;
+    return SWIZZLE_128 << 62 | EIGHT_ROWS << 32 | EIGHT_ROWS << 16 | shared_address(corner) % (1 << 18) / 16;
+}
+
+#define WGMMA_64                                                                                             \
+    "{.reg .pred adds; setp.ne.b32 adds, %32, 0; wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 "      \
+    "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, "  \
+    "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
+#define WGMMA_SUM(sum) "+f"((sum).at[0]), "+f"((sum).at[1]), "+f"((sum).at[2]), "+f"((sum).at[3])
+#define WGMMA_SUMS(s)                                                                                        \
+    WGMMA_SUM(s[0]), WGMMA_SUM(s[1]), WGMMA_SUM(s[2]), WGMMA_SUM(s[3]), WGMMA_SUM(s[4]), WGMMA_SUM(s[5]),    \
+        WGMMA_SUM(s[6]), WGMMA_SUM(s[7])
+
+// Starts sums[0..7] = a b', or += if `adds`. Both are 64 x 16; each warp gets 16 rows of the result.
+DEVICE void group_mma(Accumulator *sums, uint64_t a, uint64_t b, bool adds) {
+    asm volatile(WGMMA_64 "%33, %34, adds, 1, 1, 0, 0;}" : WGMMA_SUMS(sums) : "r"((int)adds), "l"(a), "l"(b));
+}
+
+// The same with each warp's rows of a in registers. If `Transposed`, memory holds b' instead of b.
+template <bool Transposed = false>
+DEVICE void group_mma(Accumulator *sums, const Fragment &a, uint64_t b, bool adds) {
+    asm volatile(WGMMA_64 "{%33, %34, %35, %36}, %37, adds, 1, 1, %38;}"
+                 : WGMMA_SUMS(sums)
+                 : "r"((int)adds), "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "l"(b),
+                   "n"((int)Transposed));
+}
+
+// Keeps the compiler from moving work on these registers past the calls around it.
+template <int Count>
+DEVICE void pin(Accumulator (&sums)[Count]) {
+#pragma unroll
+    for (Accumulator &sum : sums)
+        asm volatile("" : WGMMA_SUM(sum)::"memory");
+}
+
+// Starts the products that `start` makes into `sums`, as one batch.
+template <int Count, class Start>
+DEVICE void start_products(Accumulator (&sums)[Count], Start start) {
+    pin(sums);
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+    start();
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Waits for all but the newest `Pending` batches; `sums` may then be read.
+template <int Pending, int Count>
+DEVICE void await_products(Accumulator (&sums)[Count]) {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+    pin(sums);
+}
+
+// Lets products read what ordinary stores and copies have put in shared memory.
+DEVICE void fence_for_products() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// A warp group gives up registers, or takes those that another has given up.
+template <int Count>
+DEVICE void lower_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+DEVICE void raise_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+// A barrier in shared memory that opens, and starts its next phase, after a fixed number of arrivals.
+struct PhaseBarrier {
+    uint64_t state;
+
+    DEVICE void init(int arrivals) {
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals)
+                     : "memory");
+    }
+
+    DEVICE void arrive() {
+        asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+    }
+
+    // Arrives once all the copies that this thread has started have landed.
+    DEVICE void arrive_after_copies() {
+        asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(shared_address(this))
+                     : "memory");
+    }
+
+    // Waits for the end of an even or an odd phase. A new barrier counts as having ended an odd one.
+    DEVICE void await(int parity) {
+        asm volatile("{.reg .pred open; again: mbarrier.try_wait.parity.shared.b64 open, [%0], %1; "
+                     "@!open bra again;}" ::"r"(shared_address(this)),
+                     "r"(parity)
+                     : "memory");
+    }
+};
