@@ -127,6 +127,7 @@ static const char *declarations(Emitter *e, const Node *node, const AttentionSha
 }
 
 static void hook_finish(Emitter *e, const Node *node, int team) {
+    e->two_steps = true;
     hook_row_sinks(e, "finish", sinks_of(e, node->results), type_rows(&node->results->type), team,
                    node->results);
 }
@@ -212,6 +213,7 @@ Status generate_attention(Emitter *e) {
     const Node *node = body_find(e->lowering->node, OP_ATTENTION);
     AttentionShape shape;
     TRY(describe(e->lowering, node, &shape));
+    e->outermost_is_live = node->results->type.rank == 3;
     AttentionKernel kernel = attention_kernel(node, e->lowering->graph);
     if (kernel == ATTENTION_WIDE)
         generate_wide(e, node, &shape);

@@ -171,8 +171,8 @@ struct Bf16Attention {
             float shrink = weight_under(before, peak);
             total *= shrink;
 #pragma unroll
-            for (float &weight : scores)
-                total += weight = weight_under(weight, peak);
+            for (int i = 0; i < EACH; i++)
+                total += scores[i] = weight_under(scores[i], peak);
             add_values(scores, shrink, sums);
             load_values(next);
         }

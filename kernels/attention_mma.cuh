@@ -26,13 +26,14 @@ DEVICE void mma_attention(const QueryRun &run, const void *q, const AttentionBuf
         sources.copy_page(values, buffers.values, first, start);
         more = sources.has_keys_from(first + PAGE_TOKENS);
         start = run.key_row(more ? first + PAGE_TOKENS : first);
-        Scores scores = {};
+        Scores scores;
+        clear(scores);
 #pragma unroll
         for (int column = 0; column < Size; column += 16) {
-            Fragment query = queries.fragment(softmax.first_row(), column);
+            Fragment query = queries.template fragment<SIDE_A>(softmax.first_row(), column);
 #pragma unroll
             for (int key = 0; key < PAGE_TOKENS; key += 16)
-                mma(scores[key / 8], scores[key / 8 + 1], query, keys.fragment(key, column));
+                mma(scores[key / 8], scores[key / 8 + 1], query, keys.template fragment<SIDE_B>(key, column));
         }
 
         await_tile();
@@ -46,7 +47,7 @@ DEVICE void mma_attention(const QueryRun &run, const void *q, const AttentionBuf
 #pragma unroll
             for (int column = 0; column < Size; column += 16)
                 mma(softmax.sums[column / 8], softmax.sums[column / 8 + 1], weights[key / 16],
-                    values.template fragment<true>(key, column));
+                    values.template fragment<SIDE_B, true>(key, column));
     }
     __syncthreads();
     softmax.finish(hooks, tiles);

@@ -2,7 +2,7 @@
 // split to finish merges them all, in a fixed order.
 //
 // Hooks: the row sources query, key and value (those two only if the kernel appends), and the row sink
-// finish.
+// finish, in two steps.
 //
 // A core does the arithmetic. Its load(range) starts to fetch the first TILE keys, counting from a multiple
 // of ALIGNMENT. Its attend(range, shared) leaves PARTS softmaxes for each of ROWS rows, which between them
@@ -190,9 +190,10 @@ struct SplitAttention {
         core.load(range);
         stage(hooks);
         await_earlier_kernels();
+        int warp = threadIdx.x / WARP;
+        auto finish = hooks.finish(run.query_row(run.has_row(warp) ? warp : 0));
         __syncthreads();
 
-        int warp = threadIdx.x / WARP;
         if (takes_new_key() && run.has_row(warp))
             score_new_key(warp);
         core.attend(range, shared);
@@ -205,7 +206,7 @@ struct SplitAttention {
         }
         __syncthreads();
         if (run.has_row(warp))
-            hooks.finish(run.query_row(warp), shared.rows[warp]);
+            finish(shared.rows[warp]);
     }
 };
 

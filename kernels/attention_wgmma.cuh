@@ -7,7 +7,7 @@
 #include "kernels/wgmma.cuh"
 
 #ifndef HELD_COLUMNS
-#define HELD_COLUMNS 128
+#define HELD_COLUMNS 0
 #endif
 #ifndef PINGPONG
 #define PINGPONG 0
@@ -110,15 +110,16 @@ struct GroupAttention {
     DEVICE void consume(const Hooks &hooks) {
         TileSources<Size> sources = {run};
         RunningSoftmax<Size> softmax = {run};
-        int group = __shfl_sync(WHOLE_WARP, threadIdx.x / WARP_GROUP, 0);
+        int group = warp_group();
         const Tile &queries = tiles[SLOTS + group];
-        Scores scores = {};
+        Scores scores;
+        clear(scores);
         Weights weights;
         Fragment held[HELD / 16 + 1];
         int first = sources.first_key(), keys = take();
 #pragma unroll
         for (int column = 0; column < HELD; column += 16)
-            held[column / 16] = queries.fragment(softmax.first_row() % Tile::ROWS, column);
+            held[column / 16] = queries.template fragment<SIDE_A>(softmax.first_row() % Tile::ROWS, column);
         start_scores(scores, held, queries, tiles[keys]);
         await_products<0>(scores);
         give_back(keys);
@@ -144,7 +145,7 @@ struct GroupAttention {
         }
         start_sums(softmax, weights, tiles[take()]);
         await_products<0>(softmax.sums);
-        asm volatile("bar.sync 1, %0;" ::"n"(GROUPS * WARP_GROUP) : "memory");
+        await_barrier(1, GROUPS * WARP_GROUP);
         softmax.finish(hooks, tiles);
     }
 };
@@ -161,7 +162,7 @@ DEVICE void wgmma_attention(const QueryRun &run, const void *q, const AttentionB
     }
     __syncthreads();
     Block block = {run, tiles, barriers};
-    if (threadIdx.x >= Block::GROUPS * WARP_GROUP) {
+    if (warp_group() == Block::GROUPS) {
         lower_registers<40>();
         block.produce(q, buffers);
     } else {

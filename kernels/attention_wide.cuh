@@ -1,7 +1,7 @@
 // What the two kernels for many queries share. A block takes one run of queries through all its keys, a page
 // at a time, and each warp keeps the running softmax of 16 rows in accumulators.
 //
-// Hook: the row sink finish, for teams of ATTENTION_FINISH_TEAM lanes.
+// Hook: the row sink finish, in two steps, for teams of ATTENTION_FINISH_TEAM lanes.
 #pragma once
 
 #include "kernels/attention_span.cuh"
@@ -30,12 +30,12 @@ struct alignas(1024) HeadTile {
     }
 
     // The 16 x 16 tile with this corner, or its transpose.
-    template <bool Transposed = false>
+    template <Side For, bool Transposed = false>
     DEVICE Fragment fragment(int row, int column) const {
-        int lane = threadIdx.x % WARP, down = Transposed ? lane / 16 : lane / 8 % 2;
-        int piece = column % ATTENTION_SLAB / 8 + (Transposed ? lane / 8 % 2 : lane / 16);
-        return load_matrices<Transposed>(
-            &pieces[column / ATTENTION_SLAB][row + down * 8 + lane % 8][piece ^ lane % 8]);
+        return load_quarters<For, Transposed>([&](int down, int across) {
+            int piece = (column % ATTENTION_SLAB + across) / 8;
+            return &pieces[column / ATTENTION_SLAB][row + down][piece ^ threadIdx.x % 8];
+        });
     }
 };
 
@@ -67,12 +67,22 @@ struct TileSources {
 using Scores = Accumulator[PAGE_TOKENS / 8];
 using Weights = Fragment[PAGE_TOKENS / 16];
 
+// Unlike an initialiser, which the compiler makes a loop of, this leaves the array in registers.
+template <int Count>
+DEVICE void clear(Accumulator (&sums)[Count]) {
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        sums[i] = {};
+}
+
 // One warp's rows, of which each lane has parts of two.
 template <int Size>
 struct RunningSoftmax {
     const QueryRun &run;
-    Accumulator sums[HeadTile<Size>::SLABS * ATTENTION_SLAB / 8] = {};
+    Accumulator sums[HeadTile<Size>::SLABS * ATTENTION_SLAB / 8];
     float peaks[2] = {-FLOAT_INFINITY, -FLOAT_INFINITY}, totals[2] = {}, shrinks[2];
+
+    DEVICE RunningSoftmax(const QueryRun &run) : run(run) { clear(sums); }
 
     static DEVICE int first_row() { return threadIdx.x / WARP * 16; }
     static DEVICE int row(int half) { return first_row() + fragment_row() + 8 * half; }
@@ -98,8 +108,8 @@ struct RunningSoftmax {
         for (int half = 0; half < 2; half++) {
             float most = -FLOAT_INFINITY, total = 0;
 #pragma unroll
-            for (Accumulator &score : scores)
-                most = fmaxf(most, fmaxf(score.at[2 * half], score.at[2 * half + 1]));
+            for (int i = 0; i < PAGE_TOKENS / 4; i++)
+                most = fmaxf(most, scores[i / 2].at[2 * half + i % 2]);
             float peak = fmaxf(peaks[half], row_peak(most) * run.shape.scale), offset = -finite_peak(peak);
 #pragma unroll
             for (int i = 0; i < PAGE_TOKENS / 4; i++) {
@@ -139,7 +149,7 @@ struct RunningSoftmax {
 #pragma unroll 1
         for (int i = threadIdx.x % WARP / ATTENTION_FINISH_TEAM; i < 16; i += WARP / ATTENTION_FINISH_TEAM)
             if (int own = first_row() + i; run.has_row(own))
-                hooks.finish(run.query_row(own), results[own]);
+                hooks.finish(run.query_row(own))(results[own]);
     }
 };
 

@@ -84,15 +84,21 @@ DEVICE Fragment swap_middle_words(Fragment f) {
     return {{f.words[0], f.words[2], f.words[1], f.words[3]}};
 }
 
+// A 16 x 16 tile in shared memory, of any layout: at(row, column) points at eight neighbouring elements.
+template <Side For, bool Transposed, class At>
+DEVICE Fragment load_quarters(At at) {
+    int lane = threadIdx.x % WARP, odd = lane / 8 % 2 * 8, late = lane / 16 * 8;
+    bool down_first = (For == SIDE_A) != Transposed;
+    Fragment f = load_matrices<Transposed>(at(lane % 8 + (down_first ? odd : late), down_first ? late : odd));
+    return For == SIDE_A ? f : swap_middle_words(f);
+}
+
 // The 16 x 16 tile at `corner` in shared memory, whose rows are `stride` elements apart. No banks conflict if
 // the stride is an odd multiple of 8.
 template <Side For = SIDE_A, bool Transposed = false>
 DEVICE Fragment load_fragment(const uint16_t *corner, int stride) {
-    int lane = threadIdx.x % WARP, odd = lane / 8 % 2 * 8, late = lane / 16 * 8;
-    bool down_first = (For == SIDE_A) != Transposed;
-    Fragment f = load_matrices<Transposed>(corner + (lane % 8 + (down_first ? odd : late)) * stride +
-                                           (down_first ? late : odd));
-    return For == SIDE_A ? f : swap_middle_words(f);
+    return load_quarters<For, Transposed>(
+        [=](int row, int column) { return corner + row * stride + column; });
 }
 
 // The transpose of that tile.

@@ -5,6 +5,11 @@
 
 constexpr int WARP_GROUP = 4 * WARP;
 
+// The shuffle tells the compiler that a whole warp agrees on it.
+DEVICE int warp_group() {
+    return __shfl_sync(WHOLE_WARP, threadIdx.x / WARP_GROUP, 0);
+}
+
 // Describes a tile in shared memory whose rows are 128 bytes, with the 16-byte pieces of row r exchanged by r
 // % 8. Adding n to it moves the corner on by n pieces.
 DEVICE uint64_t swizzled_tile(const void *corner) {
@@ -39,8 +44,8 @@ DEVICE void group_mma(Accumulator *sums, const Fragment &a, uint64_t b, bool add
 template <int Count>
 DEVICE void pin(Accumulator (&sums)[Count]) {
 #pragma unroll
-    for (Accumulator &sum : sums)
-        asm volatile("" : WGMMA_SUM(sum)::"memory");
+    for (int i = 0; i < Count; i++)
+        asm volatile("" : WGMMA_SUM(sums[i])::"memory");
 }
 
 // Starts the products that `start` makes into `sums`, as one batch.

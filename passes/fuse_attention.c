@@ -67,7 +67,8 @@ static Status cast_operands(Graph *graph, Node *attention) {
 }
 
 static int64_t operand_rows(const Node *node, int operand) {
-    bool is_hooked = operand == 0 && attention_kernel(node, node->graph) != ATTENTION_WIDE;
+    bool is_hooked =
+        node->op == OP_APPEND || (operand == 0 && attention_kernel(node, node->graph) != ATTENTION_WIDE);
     return is_hooked ? type_rows(&node->operands[0]->type) : MUST_BE_STORED;
 }
 

@@ -14,8 +14,8 @@ struct PlainHooks {
     template <class Sink>
     DEVICE void value(int64_t, Sink) const {}
 
-    DEVICE void finish(int64_t row, const float *held) const {
-        write_plain_row(args.out, row, args.shape.value_size, held);
+    DEVICE auto finish(int64_t row) const {
+        return [=](const float *held) { write_plain_row(args.out, row, args.shape.value_size, held); };
     }
 };
 
