@@ -102,20 +102,21 @@ static void launch_block_sort(const Job *job, bool winners_only) {
 
 typedef struct LongSort {
     int64_t batch_rows, parts;
-    Address keys[2], columns[2], digit_counts;
+    bool whole_rows; /* there are enough for each to have a block of its own */
+    Address entries[2], digit_counts;
 } LongSort;
 
 static void launch_sort_pass(const Job *job, const LongSort *sort, int64_t first_row, int pass, bool moves) {
     Lowering *lowering = job->lowering;
+    int threads = sort->whole_rows ? WHOLE_ROW_THREADS : PART_THREADS;
     Grid grid = {.blocks = smaller(sort->batch_rows, job->rows - first_row) * sort->parts,
-                 .threads = PASS_THREADS,
-                 .shared_bytes = moves ? sort_shared_bytes(PASS_THREADS, PASS_TILE) : 0};
-    SortPassArguments *arguments =
-        launch_selection(job, "sort", moves ? "sort_move" : "sort_count", grid, sizeof *arguments);
-    launch_bind(lowering, &arguments->from.keys, sort->keys[(pass + 1) % 2]);
-    launch_bind(lowering, &arguments->from.columns, sort->columns[(pass + 1) % 2]);
-    launch_bind(lowering, &arguments->to.keys, sort->keys[pass % 2]);
-    launch_bind(lowering, &arguments->to.columns, sort->columns[pass % 2]);
+                 .threads = threads,
+                 .shared_bytes = moves ? sort_shared_bytes(threads, threads * PASS_ITEMS) : 0};
+    const char *function = arena_printf(lowering->arena, "sort_%s_%s", moves ? "move" : "count",
+                                        sort->whole_rows ? "rows" : "parts");
+    SortPassArguments *arguments = launch_selection(job, "sort", function, grid, sizeof *arguments);
+    launch_bind(lowering, &arguments->from, sort->entries[(pass + 1) % 2]);
+    launch_bind(lowering, &arguments->to, sort->entries[pass % 2]);
     launch_bind(lowering, &arguments->digit_counts, sort->digit_counts);
     arguments->first_row = first_row;
     arguments->parts = (int32_t)sort->parts;
@@ -125,19 +126,21 @@ static void launch_sort_pass(const Job *job, const LongSort *sort, int64_t first
 static void launch_long_sort(const Job *job) {
     Lowering *lowering = job->lowering;
     int64_t budget = lowering->node->op == OP_TOP_K ? TOP_K_SCRATCH : ARGSORT_SCRATCH;
-    int64_t row_bytes = job->length * (int64_t)sizeof(uint32_t);
-    int64_t batches = ceil_div(job->rows, larger(budget / (4 * row_bytes), 1));
+    int64_t row_bytes = job->length * 2 * (int64_t)sizeof(uint32_t);
+    int64_t batches = ceil_div(job->rows, larger(budget / (2 * row_bytes), 1));
     LongSort sort = {.batch_rows = ceil_div(job->rows, batches)};
-    sort.parts = parts_of_row(job, sort.batch_rows, PASS_TILE, MAX_SORT_PARTS);
-    for (int i = 0; i < 2; i++) {
-        sort.keys[i] = lowering_scratch(lowering, sort.batch_rows * row_bytes);
-        sort.columns[i] = lowering_scratch(lowering, sort.batch_rows * row_bytes);
-    }
+    sort.whole_rows = sort.batch_rows >= lowering->target->multiprocessors;
+    sort.parts = sort.whole_rows
+                     ? 1
+                     : parts_of_row(job, sort.batch_rows, (int64_t)PART_THREADS * PASS_ITEMS, MAX_SORT_PARTS);
+    for (int i = 0; i < 2; i++)
+        sort.entries[i] = lowering_scratch(lowering, sort.batch_rows * row_bytes);
     sort.digit_counts =
         lowering_scratch(lowering, sort.batch_rows * sort.parts * DIGITS * (int64_t)sizeof(uint32_t));
     for (int64_t first_row = 0; first_row < job->rows; first_row += sort.batch_rows)
         for (int pass = 0; pass < SORT_PASSES; pass++) {
-            launch_sort_pass(job, &sort, first_row, pass, false);
+            if (pass == 0 || !sort.whole_rows)
+                launch_sort_pass(job, &sort, first_row, pass, false);
             launch_sort_pass(job, &sort, first_row, pass, true);
         }
 }

@@ -39,11 +39,14 @@ struct Cumsum {
             __syncthreads();
             carry = sum_of(warp_carries, warps);
         }
+        // Signing out before the stores hides the round trip.
+        uint32_t signed_out =
+            live_tiles > 1 && threadIdx.x == 0 ? atomicAdd(reinterpret_cast<uint32_t *>(mailboxes), 1) : 0;
         carry += sum_of(warp_totals, warp_index());
         store(static_cast<Number *>(arguments.sums) + int64_t(row_index) * arguments.rows.stride + first,
               row.length - first, sums, carry);
         if (live_tiles > 1 && warp_index() == 0)
-            empty_if_last(mailboxes, live_tiles);
+            empty_if_last(mailboxes, live_tiles, signed_out);
     }
 
   private:
@@ -113,9 +116,8 @@ struct Cumsum {
 
     // A row's first box counts the blocks that have read their messages. By then each message has been seen
     // by the row's last tile, so no post can land after the zero.
-    static DEVICE void empty_if_last(uint64_t *mailboxes, int live_tiles) {
-        uint32_t earlier = warp_lane() ? 0 : atomicAdd(reinterpret_cast<uint32_t *>(mailboxes), 1);
-        if (__shfl_sync(WHOLE_WARP, earlier, 0) == live_tiles - 1)
+    static DEVICE void empty_if_last(uint64_t *mailboxes, int live_tiles, uint32_t signed_out) {
+        if (__shfl_sync(WHOLE_WARP, signed_out, 0) == live_tiles - 1)
             for (int i = warp_lane(); i < live_tiles; i += WARP)
                 post(mailboxes + i, 0);
     }

@@ -48,8 +48,9 @@ enum {
     DIGIT_BITS = 8,
     DIGITS = 1 << DIGIT_BITS,
     SORT_PASSES = 32 / DIGIT_BITS,
-    PASS_THREADS = 256,
-    PASS_TILE = 4096
+    PASS_ITEMS = 16, /* entries of a long row that a thread holds */
+    PART_THREADS = 256,
+    WHOLE_ROW_THREADS = 512
 };
 
 typedef struct SortArguments {
@@ -57,15 +58,11 @@ typedef struct SortArguments {
     int64_t winners_only; /* reorders the selection's `count` indices, which ascend, and not whole rows */
 } SortArguments;
 
-/* Keys and their columns, each [rows of a batch, stride]. */
-typedef struct SortBuffer {
-    uint32_t *keys;
-    int32_t *columns;
-} SortBuffer;
-
 typedef struct SortPassArguments {
     Selection selection;
-    SortBuffer from, to;    /* the first pass reads the operand instead, and the last writes the results */
+    /* [rows of a batch, stride] pairs of a key and its column. The first pass reads the operand instead, and
+     * the last writes the results. */
+    void *from, *to;
     uint32_t *digit_counts; /* [rows of a batch, parts, DIGITS] */
     int64_t first_row;
     int32_t parts; /* blocks for each row */

@@ -147,11 +147,12 @@ DEVICE void sort_row(const SortArguments &arguments) {
 }
 
 // A long row takes two kernels for each digit, in which a block has one part of the row: a run of whole
-// tiles.
-using PassTile = SortTile<PASS_THREADS, PASS_TILE>;
-static_assert(PASS_THREADS == DIGITS, "a thread for each digit");
-
+// tiles. The first counts the part's digits, and the second moves its entries.
+template <int Threads>
 struct SortPart {
+    static constexpr int TILE = Threads * PASS_ITEMS;
+    using Tile = SortTile<Threads, TILE>;
+
     const SortPassArguments &arguments;
     int batch_row, part;
     SelectionRow row;
@@ -162,8 +163,8 @@ struct SortPart {
         : arguments(given), batch_row(blockIdx.x / given.parts), part(blockIdx.x % given.parts),
           row(given.selection, given.first_row + batch_row),
           buffer_row(int64_t(batch_row) * given.selection.rows.stride) {
-        int tiles = (row.length + PASS_TILE - 1) / PASS_TILE;
-        int length = (tiles + given.parts - 1) / given.parts * PASS_TILE;
+        int tiles = (row.length + TILE - 1) / TILE;
+        int length = (tiles + given.parts - 1) / given.parts * TILE;
         first = part * length;
         end = min(first + length, row.length);
     }
@@ -172,18 +173,25 @@ struct SortPart {
         return arguments.digit_counts + (int64_t(batch_row) * arguments.parts + of_part) * DIGITS;
     }
 
-    DEVICE void load_keys(int tile, uint32_t (&keys)[PassTile::ITEMS]) const {
-        if (arguments.pass == 0)
-            return row.load_keys<1>(keys, [&](int i) { return tile + PassTile::place_of(i); });
-        load_buffer(arguments.from.keys, tile, keys);
-    }
-
-    DEVICE void load_columns(int tile, int32_t (&columns)[PassTile::ITEMS]) const {
-        if (arguments.pass > 0)
-            return load_buffer(arguments.from.columns, tile, columns);
+    DEVICE Tile load(int start) const {
+        Tile tile;
+        tile.size = min(end - start, TILE);
+        if (arguments.pass == 0) {
 #pragma unroll
-        for (int i = 0; i < PassTile::ITEMS; i++)
-            columns[i] = tile + PassTile::place_of(i);
+            for (int i = 0; i < PASS_ITEMS; i++)
+                tile.columns[i] = start + Tile::place_of(i);
+            row.load_keys<1>(tile.keys, [&](int i) { return tile.columns[i]; });
+            return tile;
+        }
+        const uint2 *mine =
+            static_cast<const uint2 *>(arguments.from) + buffer_row + start + Tile::place_of(0);
+#pragma unroll
+        for (int i = 0; i < PASS_ITEMS; i++) {
+            uint2 entry = i * WARP < tile.size - Tile::place_of(0) ? mine[i * WARP] : uint2{LAST_KEY, 0};
+            tile.keys[i] = entry.x;
+            tile.columns[i] = entry.y;
+        }
+        return tile;
     }
 
     // Where in the row this part's first entry with this thread's digit goes.
@@ -191,7 +199,7 @@ struct SortPart {
         constexpr int BATCH = 16;
         uint32_t total = 0, earlier = 0;
 #pragma unroll 1
-        for (int batch = 0; batch < arguments.parts; batch += BATCH) {
+        for (int batch = 0; batch < arguments.parts && threadIdx.x < DIGITS; batch += BATCH) {
             const uint32_t *counts = digit_counts(batch) + threadIdx.x;
 #pragma unroll
             for (int i = 0; i < BATCH; i++) {
@@ -203,67 +211,83 @@ struct SortPart {
         return block_exclusive_sum(total) + earlier;
     }
 
-  private:
-    template <class Word>
-    DEVICE void load_buffer(const Word *buffer, int tile, Word (&words)[PassTile::ITEMS]) const {
-        int column = tile + PassTile::place_of(0);
-        const Word *mine = buffer + buffer_row + column;
+    // `moves` leads, for each digit, from a place in the sorted tile to one in the row.
+    DEVICE void store(int size, const int *moves) const {
+        auto &sorted = Tile::shared();
+        if (arguments.pass == SORT_PASSES - 1) {
+            for (int i = threadIdx.x; i < size; i += Threads) {
+                int place = i + moves[digit_of(sorted.keys[i], arguments.pass)];
+                if (place < arguments.selection.count)
+                    row.put_result(place, sorted.columns[i]);
+            }
+            return;
+        }
+        uint2 *entries = static_cast<uint2 *>(arguments.to) + buffer_row;
 #pragma unroll
-        for (int i = 0; i < PassTile::ITEMS; i++)
-            words[i] = i * WARP < end - column ? mine[i * WARP] : Word(LAST_KEY);
+        for (int item = 0; item < PASS_ITEMS; item++) {
+            int i = min(item * Threads + int(threadIdx.x), size - 1); // a repeat saves a branch
+            uint32_t key = sorted.keys[i];
+            entries[i + moves[digit_of(key, arguments.pass)]] = {key, uint32_t(sorted.columns[i])};
+        }
     }
 };
 
 // The padding of a row's last tile counts as the highest digit, where it moves nothing else.
-DEVICE void sort_count_digits(const SortPassArguments &arguments) {
-    __shared__ uint32_t counts[DIGITS];
-    SortPart part(arguments);
-    counts[threadIdx.x] = 0;
-    __syncthreads();
-    for (int tile = part.first; tile < part.end; tile += PASS_TILE) {
-        uint32_t keys[PassTile::ITEMS];
-        part.load_keys(tile, keys);
+struct DigitCounts {
+    uint32_t counts[DIGITS];
+
+    DEVICE void clear() {
+        if (threadIdx.x < DIGITS)
+            counts[threadIdx.x] = 0;
+        __syncthreads();
+    }
+
+    DEVICE void add(const uint32_t (&keys)[PASS_ITEMS], int pass) {
 #pragma unroll
         for (uint32_t key : keys)
-            atomicAdd(counts + digit_of(key, arguments.pass), 1);
+            atomicAdd(counts + digit_of(key, pass), 1);
     }
-    __syncthreads();
-    part.digit_counts(part.part)[threadIdx.x] = counts[threadIdx.x];
+
+    DEVICE void store(uint32_t *out) const {
+        __syncthreads();
+        if (threadIdx.x < DIGITS)
+            out[threadIdx.x] = counts[threadIdx.x];
+    }
+};
+
+template <int Threads>
+DEVICE void sort_count_digits(const SortPassArguments &arguments) {
+    __shared__ DigitCounts digits;
+    SortPart<Threads> part(arguments);
+    digits.clear();
+    for (int start = part.first; start < part.end; start += part.TILE)
+        digits.add(part.load(start).keys, arguments.pass);
+    digits.store(part.digit_counts(part.part));
 }
 
+// A block that has the whole row also counts the next digit, since no move changes a row's counts.
+template <int Threads, bool WholeRow>
 DEVICE void sort_scatter(const SortPassArguments &arguments) {
-    __shared__ int moves[DIGITS]; // from a place in the sorted tile to one in the row
-    SortPart part(arguments);
+    __shared__ int moves[DIGITS];
+    __shared__ DigitCounts next_digits;
+    SortPart<Threads> part(arguments);
     if (part.first >= part.end)
         return;
+    bool counts = WholeRow && arguments.pass + 1 < SORT_PASSES;
+    if (counts)
+        next_digits.clear();
     uint32_t next_place = part.first_place();
-    for (int first = part.first; first < part.end; first += PASS_TILE) {
-        PassTile tile;
-        tile.size = min(part.end - first, PASS_TILE);
-        part.load_keys(first, tile.keys);
-        part.load_columns(first, tile.columns);
+    for (int start = part.first; start < part.end; start += part.TILE) {
+        auto tile = part.load(start);
+        if (counts)
+            next_digits.add(tile.keys, arguments.pass + 1);
         DigitRun run = tile.sort_digit(arguments.pass);
-        moves[threadIdx.x] = next_place - run.start;
+        if (threadIdx.x < DIGITS)
+            moves[threadIdx.x] = next_place - run.start;
         next_place += run.size;
         __syncthreads();
-
-        auto &sorted = tile.shared();
-        if (arguments.pass == SORT_PASSES - 1) {
-            for (int i = threadIdx.x; i < tile.size; i += PASS_THREADS) {
-                int place = i + moves[digit_of(sorted.keys[i], arguments.pass)];
-                if (place < arguments.selection.count)
-                    part.row.put_result(place, sorted.columns[i]);
-            }
-            continue;
-        }
-        uint32_t *keys = arguments.to.keys + part.buffer_row;
-        int32_t *columns = arguments.to.columns + part.buffer_row;
-#pragma unroll
-        for (int item = 0; item < tile.ITEMS; item++) {
-            int i = min(item * PASS_THREADS + int(threadIdx.x), tile.size - 1); // a repeat saves a branch
-            uint32_t key = sorted.keys[i], place = i + moves[digit_of(key, arguments.pass)];
-            keys[place] = key;
-            columns[place] = sorted.columns[i];
-        }
+        part.store(tile.size, moves);
     }
+    if (counts)
+        next_digits.store(part.digit_counts(0));
 }

@@ -12,12 +12,16 @@ SORT_ROWS(2048, 256, 4)
 SORT_ROWS(4096, 256, 4)
 SORT_ROWS(8192, 512, 2)
 
-extern "C" __global__ void __launch_bounds__(PASS_THREADS) sort_count(SortPassArguments arguments) {
-    begin_kernel();
-    sort_count_digits(arguments);
-}
+#define SORT_PASS(name, threads, whole_row, resident_blocks)                                                 \
+    extern "C" __global__ void __launch_bounds__(threads) sort_count_##name(SortPassArguments arguments) {   \
+        begin_kernel();                                                                                      \
+        sort_count_digits<threads>(arguments);                                                               \
+    }                                                                                                        \
+    extern "C" __global__ void __launch_bounds__(threads, resident_blocks)                                   \
+        sort_move_##name(SortPassArguments arguments) {                                                      \
+        begin_kernel();                                                                                      \
+        sort_scatter<threads, whole_row>(arguments);                                                         \
+    }
 
-extern "C" __global__ void __launch_bounds__(PASS_THREADS, 3) sort_move(SortPassArguments arguments) {
-    begin_kernel();
-    sort_scatter(arguments);
-}
+SORT_PASS(parts, PART_THREADS, false, 3)
+SORT_PASS(rows, WHOLE_ROW_THREADS, true, 2)
