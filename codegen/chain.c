@@ -2,7 +2,7 @@
 #include "codegen/fused.h"
 #include "passes/rows.h"
 
-enum { THREADS = 256, MAX_TEAM = 1024, WARP = 32, ELEMENTS_EACH = 16, MANY_ROWS = 4096 };
+enum { THREADS = TILE_THREADS, MAX_TEAM = 1024, WARP = 32, ELEMENTS_EACH = 16, MANY_ROWS = 4096 };
 
 static const Node *longest_reduction(const Graph *body) {
     const Node *longest = NULL;
@@ -42,7 +42,7 @@ Status generate_chain(Emitter *e) {
         kernel.statements =
             arena_printf(e->arena, "    chain_rows<%d, %d>(hooks);\n", team, kernel.grid.threads);
     } else {
-        kernel.count = hook_tile_sinks(e, "store", sinks);
+        kernel.count = hook_block_tile_sinks(e, "store", sinks);
         kernel.name = arena_printf(e->arena, "chain_%s", last);
         kernel.statements = arena_printf(e->arena, "    chain_tiles<%d>(hooks);\n", THREADS);
     }

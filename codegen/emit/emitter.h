@@ -51,6 +51,9 @@ void hook_vector_sinks(Emitter *e, const char *name, Sinks sinks, int width, con
 /* void name(int64_t tile): one thread stores a few elements of each sink, after all its loads. Returns the
  * number of tiles. */
 int64_t hook_tile_sinks(Emitter *e, const char *name, Sinks sinks);
+/* The same for a kernel whose blocks of TILE_THREADS all call it, and so may share a transpose's work. */
+int64_t hook_block_tile_sinks(Emitter *e, const char *name, Sinks sinks);
+enum { TILE_THREADS = 256 };
 
 /* ---- The kernel around them ---- */
 
@@ -84,6 +87,8 @@ void emit_launch(Emitter *e, KernelSource kernel);
 /* One element, as a float or, for the integer types, an int. */
 Scalar *emit_value(Emitter *e, const Value *value, Index offset);
 Scalar *emit_as_float(Emitter *e, const Value *value, Index offset);
+/* Where an element is kept once it has been emitted; NULL until then. */
+Scalar **known_value(Emitter *e, const Value *value, Index offset);
 /* An element of a param or a state. */
 Scalar *emit_load(Emitter *e, const Node *node, Index offset);
 /* Stores `width` neighbouring elements, where `live` holds (always, if it is NULL). */

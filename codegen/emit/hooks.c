@@ -1,15 +1,15 @@
 /* The kinds of hook, which differ in how threads share out a tensor. */
-#include "codegen/emit/emitter.h"
+#include "codegen/emit/hooks.h"
+
 #include "passes/rows.h"
 
 #include <inttypes.h>
 
-static const TensorType *sink_type(const Node *sink) {
+const TensorType *sink_type(const Node *sink) {
     return &sink->operands[0]->type;
 }
 
-/* Opens a hook whose `parameter` is below `count`, and returns that parameter. */
-static Index hook_begin(Emitter *e, const char *parameter, int64_t count, int team) {
+Index hook_begin(Emitter *e, const char *parameter, int64_t count, int team) {
     code_begin(&e->code, e->arena);
     e->team = team;
     e->held.count = 0;
@@ -18,7 +18,7 @@ static Index hook_begin(Emitter *e, const char *parameter, int64_t count, int te
     return index_of(&e->code, scalar, 0, count - 1);
 }
 
-static void hook_end(Emitter *e, const char *name, const char *template, const char *parameters) {
+void hook_end(Emitter *e, const char *name, const char *template, const char *parameters) {
     text_printf(&e->hooks, "\n    %sDEVICE void %s(%s) const {\n", template, name, parameters);
     code_write_loads(&e->code, &e->hooks);
     text_printf(&e->hooks, "%s    }\n", text_string(&e->code.final.text));
@@ -38,8 +38,7 @@ static void sinks_end(Emitter *e, const char *name, const char *parameter) {
                 text_string(&e->code.final.text));
 }
 
-/* Leaves the hook if the `run` elements from `offset` are padding. */
-static void skip_padding(Emitter *e, const TensorType *type, Index offset, int64_t run) {
+void skip_padding(Emitter *e, const TensorType *type, Index offset, int64_t run) {
     Code *code = &e->code;
     for (int axis = 0; axis < type->rank; axis++) {
         int64_t size = type_size(type, axis), stride = type_stride(type, axis);
@@ -82,20 +81,7 @@ void hook_row_source(Emitter *e, const char *name, const Value *value, int team)
     hook_end(e, name, "template <class Sink>\n    ", "int64_t row, Sink sink");
 }
 
-/* Stores wait here until every load is done: a state may be overwritten in place, and a load cannot pass a
- * store. */
-typedef struct Store {
-    const Node *sink;
-    Index offset;
-    Scalar *values[MAX_VECTOR];
-    int width;
-    const char *live;
-} Store;
-
-typedef LIST(Store) Stores;
-
-static void compute_stores(Emitter *e, Stores *stores, Sinks sinks, Index offset, int width,
-                           const char *live) {
+void compute_stores(Emitter *e, Stores *stores, Sinks sinks, Index offset, int width, const char *live) {
     for (int s = 0; s < sinks.count; s++) {
         Store store = {sinks.items[s], offset, {0}, width, live};
         for (int i = 0; i < width; i++)
@@ -104,7 +90,7 @@ static void compute_stores(Emitter *e, Stores *stores, Sinks sinks, Index offset
     }
 }
 
-static void flush_stores(Emitter *e, Stores *stores, Scope *scope) {
+void flush_stores(Emitter *e, Stores *stores, Scope *scope) {
     for (const Store *store = stores->items; store < stores->items + stores->count; store++)
         emit_store(e, store->sink, store->offset, store->values, store->width, scope, store->live);
     stores->count = 0;
@@ -159,95 +145,4 @@ void hook_vector_sinks(Emitter *e, const char *name, Sinks sinks, int width, con
     flush_stores(e, &stores, &e->code.final);
     e->code.waits = false; /* the family has, to get its results */
     sinks_end(e, name, "vector");
-}
-
-/* ---- Tiles ---- */
-
-/* A thread's elements: `count` vectors of `width`, `stride` apart. */
-typedef struct Tile {
-    int width, count;
-    int64_t stride;
-    bool transposes; /* a warp should cover a square, since some operand is contiguous along the stride */
-} Tile;
-
-/* The elements that are live or padding together. */
-static int64_t live_grain(const TensorType *type) {
-    int axis = type->rank - 1;
-    while (axis >= 0 && !extent_varies(type->shape[axis]))
-        axis--;
-    if (axis < 0)
-        return type_elements(type);
-    int64_t both = type->shape[axis].scale | type->shape[axis].offset;
-    return type_stride(type, axis) * (both & -both);
-}
-
-static int widest_dividing(int64_t length, int most) {
-    return length % most ? widest_dividing(length, most / 2) : most;
-}
-
-enum { SQUARE_COLUMNS = 8, SQUARE_ROWS = 4, MAX_SQUARE_COUNT = 8, MAX_COUNT = 4, ENOUGH_THREADS = 1 << 17 };
-
-/* The stride, in the result of a permute as large as the sink, of its operand's contiguous axis; else 1. */
-static int64_t transposed_stride(const Emitter *e, const TensorType *type) {
-    FOR_NODES (node, e->body)
-        for (int axis = 0; node->op == OP_PERMUTE && axis < node->attr.axes.count; axis++) {
-            const TensorType *from = &node->operands[0]->type, *to = &node->results->type;
-            int source = node->attr.axes.items[axis];
-            if (type_stride(from, source) == 1 && type_size(from, source) > 1 && type_stride(to, axis) > 1 &&
-                types_align(to, type))
-                return type_stride(to, axis);
-        }
-    return 1;
-}
-
-static Tile choose_tile(const Emitter *e, Sinks sinks) {
-    for (int s = 0; s < sinks.count; s++) {
-        const Value *value = sinks.items[s]->operands[0];
-        int64_t channels = type_size(&value->type, -1);
-        if (value->node->op == OP_CONV_WINDOW && sinks.items[s]->op == OP_WRITE)
-            return (Tile){widest_dividing(channels, MAX_VECTOR), (int)type_size(&value->type, -2), channels,
-                          false};
-    }
-    const TensorType *type = sink_type(sinks.items[0]);
-    int64_t grain = live_grain(type), stride = transposed_stride(e, type);
-    if (stride > 1 && grain % stride == 0)
-        return (Tile){widest_dividing(stride, MAX_VECTOR), widest_dividing(grain / stride, MAX_SQUARE_COUNT),
-                      stride, true};
-    Tile tile = {.width = widest_dividing(grain, MAX_VECTOR)};
-    tile.stride = (int64_t)tile.width * widest_dividing(grain / tile.width, 256);
-    bool large = type_elements(type) / tile.width >= (int64_t)ENOUGH_THREADS * MAX_COUNT;
-    tile.count = widest_dividing(grain / tile.stride, large && e->body->node_count < 32 ? MAX_COUNT : 1);
-    return tile;
-}
-
-/* Counts the tile's number off in a digit of this many places, each worth `stride` elements. */
-static Index take_digit(Emitter *e, Index *number, Index offset, int64_t places, int64_t stride) {
-    Division parts = index_divide(&e->code, *number, places);
-    *number = parts.quotient;
-    return index_add(&e->code, offset, parts.remainder, stride);
-}
-
-int64_t hook_tile_sinks(Emitter *e, const char *name, Sinks sinks) {
-    const TensorType *type = sink_type(sinks.items[0]);
-    Tile tile = choose_tile(e, sinks);
-    int64_t band = tile.stride * tile.count, bands = type_elements(type) / band,
-            across = tile.stride / tile.width;
-    int columns = tile.transposes ? widest_dividing(across, SQUARE_COLUMNS) : 1;
-    int rows = tile.transposes ? widest_dividing(bands, SQUARE_ROWS) : 1;
-    Index number = hook_begin(e, "tile", bands * across, 1), offset = index_constant(0);
-    if (tile.count == 1 && !tile.transposes) {
-        offset = index_times(&e->code, number, tile.width);
-    } else {
-        offset = take_digit(e, &number, offset, columns, tile.width);
-        offset = take_digit(e, &number, offset, rows, band);
-        offset = take_digit(e, &number, offset, across / columns, (int64_t)columns * tile.width);
-        offset = index_add(&e->code, offset, number, band * rows);
-    }
-    skip_padding(e, type, offset, 1);
-    Stores stores = {0};
-    for (int i = 0; i < tile.count; i++)
-        compute_stores(e, &stores, sinks, index_plus(offset, i * tile.stride), tile.width, NULL);
-    flush_stores(e, &stores, &e->code.final);
-    hook_end(e, name, "", "int64_t tile");
-    return bands * across;
 }

@@ -322,11 +322,14 @@ static Scalar *emit_node(Emitter *e, const Value *value, Index offset) {
     }
 }
 
+Scalar **known_value(Emitter *e, const Value *value, Index offset) {
+    return code_slot(&e->code, arena_printf(e->arena, "%%%d at %s", value->id, index_text(&e->code, offset)));
+}
+
 Scalar *emit_value(Emitter *e, const Value *value, Index offset) {
     if (type_elements(&value->type) == 1)
         offset = index_constant(0);
-    Scalar **known =
-        code_slot(&e->code, arena_printf(e->arena, "%%%d at %s", value->id, index_text(&e->code, offset)));
+    Scalar **known = known_value(e, value, offset);
     if (!*known)
         *known = emit_node(e, value, offset);
     return *known;
