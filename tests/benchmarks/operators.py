@@ -8,6 +8,7 @@ cache holds. The exit status is 1 if a row fails or misses its Must.
 import argparse
 import csv
 import ctypes as c
+import gc
 import json
 import multiprocessing
 import os
@@ -196,7 +197,7 @@ def measure(options: argparse.Namespace, row: Row, plan: Path) -> Result:
     error = workload.error(*inputs.values(), *outputs)
     if not error <= workload.tolerance:
         result.failure = f"wrong: error {error:.2g}, over {workload.tolerance:g}"
-    if workload.peer and torch.cuda.is_available() and not row.twin:
+    if workload.peer and torch.cuda.is_available() and not row.twin and not options.quick:
         result.figures["torch"] = time_peer(workload.peer, inputs) / set_count(inputs)
     return result
 
@@ -215,8 +216,8 @@ class Worker:
     """A process that holds the GPU. A kernel that faults or hangs spoils it, so it is then replaced."""
 
     def __init__(self) -> None:
-        self.processes = multiprocessing.get_context("forkserver")
-        self.processes.set_forkserver_preload(["torch"])
+        gc.freeze()  # PyTorch collects garbage before each capture
+        self.processes = multiprocessing.get_context("fork")
         self.pool = ProcessPoolExecutor(1, self.processes)
 
     def measure(self, options: argparse.Namespace, row: Row, plan: Path) -> Result:
@@ -274,6 +275,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="?", default="", help="a regular expression that chooses rows by name")
     parser.add_argument("--target", help="as for `sinter compile`; cpu runs the evaluator")
+    parser.add_argument("--quick", action="store_true", help="skip PyTorch's times and the ordered rows")
     parser.add_argument("--profile", action="store_true", help="also time each launch alone, on uniform data")
     parser.add_argument(
         "--table", type=Path, default=HERE / "operators.csv", help="the rows and their targets"
@@ -288,15 +290,17 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     rows = read_rows(options.table, options.rows)
+    rows = [row for row in rows if not (options.quick and row.twin)]
     if not rows:
         sys.exit(f"no row of {options.table} matches '{options.rows}'")
-    worker = Worker()
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as compilers:
-        scripts = [script_of(workload_of(row.name)) for row in rows]
-        plans = {
-            text: compilers.submit(compile_script, options, text, Path(folder, f"row{i}.lua"))
-            for i, text in enumerate(dict(scripts))
-        }
+    with tempfile.TemporaryDirectory() as folder:
+        scripts = [script_of(workload_of((row.twin or row).name)) for row in rows]
+        with ThreadPoolExecutor(os.cpu_count()) as compilers:  # its threads end before the worker is forked
+            plans = {
+                text: compilers.submit(compile_script, options, text, Path(folder, f"row{i}.lua"))
+                for i, text in enumerate(dict(scripts))
+            }
+        worker = Worker()
         print(f"{'':58}{'measured earlier':>20}")
         print(f"{'microseconds':39}{' '.join(f'{column:>9}' for column in COLUMNS)} limit")
         passed = [

@@ -108,6 +108,36 @@ def strided(shape: Shape) -> Workload:
     return same_as(lua, lambda x: x[..., :half] * x[..., half:], x=shape)
 
 
+def stepped(shape: Shape) -> Workload:
+    """Pairs each even column with the next."""
+    pairs = f"x:reshape({shape[0]}, -1, 2)"
+    lua = f"{pairs}:select(-1, 0) * {pairs}:select(-1, 1)"
+    return same_as(lua, lambda x: x[:, ::2] * x[:, 1::2], x=shape)
+
+
+def flipped(shape: Shape) -> Workload:
+    return same_as("x:flip(-1) + y", lambda x, y: x.flip(-1) + y, x=shape, y=shape)
+
+
+def tiling(shape: Shape, tile: Shape) -> Workload:
+    rows, columns = (whole // part for whole, part in zip(shape, tile, strict=True))
+    return same_as(f"x * a:tile({rows}, {columns})", lambda x, a: x * a.tile(rows, columns), x=shape, a=tile)
+
+
+def softmax(shape: Shape) -> Workload:
+    return same_as("x:softmax(-1)", lambda x: x.softmax(-1), 1e-5, x=shape)
+
+
+def total(shape: Shape, axis: str) -> Workload:
+    return same_as(f"x:sum({axis})", lambda x: x.sum(int(axis)), 1e-4, x=shape)
+
+
+def row_lookup(shape: Shape) -> Workload:
+    workload = same_as("x:get_rows(ids)", lambda x, ids: x.index_select(0, ids))
+    workload.make = lambda: {"x": torch.randn(shape), "ids": torch.randperm(shape[0], dtype=torch.int32)}
+    return workload
+
+
 def permuted(shape: Shape) -> Workload:
     """Swaps the two axes of a matrix, or the middle two of four."""
     axis = len(shape) // 2 - 1
@@ -176,6 +206,12 @@ BUILDERS: dict[str, Callable[..., Workload]] = {
     f"broadcast-{SHAPE}": broadcast,
     f"strided-{SHAPE}": strided,
     f"permuted-{SHAPE}": permuted,
+    f"stepped-{SHAPE}": stepped,
+    f"flipped-{SHAPE}": flipped,
+    f"tiling-{SHAPE}-by-{SHAPE}": tiling,
+    f"softmax-{SHAPE}": softmax,
+    rf"sum-{SHAPE}-axis(\d)": total,
+    f"get-rows-{SHAPE}": row_lookup,
 }
 
 
