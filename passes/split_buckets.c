@@ -9,7 +9,7 @@
  * bucket for one sequence, then one for several. */
 #include "passes/passes.h"
 
-static const int64_t widths[] = {1, 8, 32, 128, 512, 2048, INT32_MAX};
+static const int64_t widths[] = {1, 8, 32, 128, 512, 4096, INT32_MAX};
 
 static const Dim *width_dim(const Graph *entry) {
     if (entry->tokens || entry->sequences)

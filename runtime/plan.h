@@ -38,9 +38,10 @@ typedef struct Matrix {
 } Matrix;
 
 /* cuBLASLt, row-major: out [m, n] = x [m, k] times the transpose of w [n, k], accumulated in f32 (never
- * TF32), and added to what `out` holds if `accumulate`. */
+ * TF32), and added to what `out` holds if `accumulate`. A run may leave out the rows past `live_rows`. */
 typedef struct ProductLaunch {
     int64_t batches, m, n, k;
+    StepExtent live_rows; /* all of them, unless it varies */
     Matrix x, w, out;
     bool accumulate;
     Address workspace;

@@ -92,6 +92,9 @@ static Status check_product(const Plan *plan, const Program *program, const Prod
     TRY(check_matrix(plan, program, &product->w, product->batches, product->n, product->k));
     TRY(check_matrix(plan, program, &product->out, product->batches, product->m, product->n));
     EXPECT(product->batches <= INT32_MAX, "it has too many batches");
+    EXPECT(within(product->live_rows.dim, 0, MAX_DIMS - 1) &&
+               within(product->live_rows.offset, -MAX_BYTES, MAX_BYTES),
+           "its number of rows is impossible");
     if (product->workspace_bytes)
         TRY(check_range(plan, program, product->workspace, product->workspace_bytes));
     return SINTER_OK;

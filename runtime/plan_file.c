@@ -152,6 +152,9 @@ static void code_product(Codec *codec, ProductLaunch *product) {
     CODE(codec, product->m);
     CODE(codec, product->n);
     CODE(codec, product->k);
+    CODE(codec, product->live_rows.dim);
+    CODE(codec, product->live_rows.scale);
+    CODE(codec, product->live_rows.offset);
     code_matrix(codec, &product->x);
     code_matrix(codec, &product->w);
     code_matrix(codec, &product->out);

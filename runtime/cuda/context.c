@@ -10,7 +10,9 @@ enum { MOST_STAGE_BYTES = 1 << 20, PAGE_TABLE_ROOM = 8 << 10, LEAD_IN_REPLAYS = 
 
 typedef struct CudaContext {
     CUstream stream;
-    CUgraphExec *graphs; /* by program; made at first use */
+    CUgraphExec *graphs; /* by program, and then by notch; made at first use */
+    int graph_count;
+    Handle *handles;     /* for the program in hand */
     int64_t stage_bytes; /* each way */
     Staging stagings[SINTER_MAX_PENDING];
     TransferCursor undelivered[SINTER_MAX_PENDING]; /* the first download that is still in the staging */
@@ -25,10 +27,15 @@ static int64_t choose_stage_bytes(const Plan *plan) {
 }
 
 static Status open_context(Context *context) {
-    CUgraphExec *graphs = NEW(&context->arena, CUgraphExec, context->model->plan->programs.count);
+    const Plan *plan = context->model->plan;
+    int64_t most_launches = 0;
+    for (int i = 0; i < plan->programs.count; i++)
+        most_launches = larger(most_launches, plan->programs.items[i].launches.count);
     CudaContext *cuda = context->device = NEW(&context->arena, CudaContext, 1);
-    cuda->graphs = graphs;
-    cuda->stage_bytes = choose_stage_bytes(context->model->plan);
+    cuda->graphs = NEW(&context->arena, CUgraphExec, (int64_t)plan->programs.count * (NOTCHES + 1));
+    cuda->graph_count = plan->programs.count * (NOTCHES + 1);
+    cuda->handles = NEW(&context->arena, Handle, most_launches);
+    cuda->stage_bytes = choose_stage_bytes(plan);
     TRY(CUDA(cuStreamCreate, &cuda->stream, CU_STREAM_NON_BLOCKING));
     for (int i = 0; i < SINTER_MAX_PENDING; i++) {
         TRY(staging_open(&cuda->stagings[i], 2 * cuda->stage_bytes));
@@ -43,7 +50,7 @@ static void close_context(Context *context) {
     if (!cuda)
         return;
     stream_close(cuda->stream);
-    for (int i = 0; i < context->model->plan->programs.count; i++)
+    for (int i = 0; i < cuda->graph_count; i++)
         if (cuda->graphs[i])
             driver.cuGraphExecDestroy(cuda->graphs[i]);
     for (int i = 0; i < SINTER_MAX_PENDING; i++)
@@ -56,20 +63,22 @@ static Status fill(Context *context, void *memory, uint8_t byte, int64_t bytes) 
                  : SINTER_OK;
 }
 
-static Status open_launcher(const Context *context, const Program *program, Launcher *out_launcher) {
+/* For the newest run. */
+static Launcher launcher_of(const Context *context, const Program *program) {
     const CudaContext *cuda = context->device;
-    *out_launcher = (Launcher){context->model, program, &context->regions, cuda->stream, NULL};
-    return launcher_prepare(out_launcher);
+    return (Launcher){context->model, program,       &context->regions,
+                      cuda->stream,   cuda->handles, program_notch(program, &context->step)};
 }
 
 static Status launch_graph(const Context *context, const Program *program) {
     const CudaContext *cuda = context->device;
-    CUgraphExec *graph = &cuda->graphs[program - context->model->plan->programs.items];
+    Launcher launcher = launcher_of(context, program);
+    CUgraphExec *graph =
+        &cuda->graphs[(program - context->model->plan->programs.items) * (NOTCHES + 1) + launcher.notch];
     if (!program->launches.count)
         return SINTER_OK;
     if (!*graph) {
-        Launcher launcher;
-        TRY(open_launcher(context, program, &launcher));
+        TRY(launcher_prepare(&launcher));
         TRY(launcher_capture(&launcher, graph));
     }
     return CUDA(cuGraphLaunch, *graph, cuda->stream);
@@ -190,8 +199,8 @@ static Status enqueue_alone(const void *launcher, int index) {
 }
 
 static Status time_launches(Context *context, const Run *run, double *out_microseconds) {
-    Launcher launcher;
-    TRY(open_launcher(context, run->program, &launcher));
+    Launcher launcher = launcher_of(context, run->program);
+    TRY(launcher_prepare(&launcher));
     return time_stages(context, run, run->program->launches.count, enqueue_alone, &launcher,
                        out_microseconds);
 }

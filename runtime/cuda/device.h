@@ -19,8 +19,7 @@ typedef struct CudaModel {
     CUdevice device;
     CUcontext context;
     CUmodule *modules;    /* by unit */
-    pthread_mutex_t lock; /* for the rest, which fills as programs are first used */
-    Handle **handles;     /* by program, the load last, and then by launch */
+    pthread_mutex_t lock; /* for functions' attributes and products, which are set as they are first used */
     Products *products;
 } CudaModel;
 
@@ -47,11 +46,12 @@ typedef struct Launcher {
     const Program *program;
     const Regions *regions;
     CUstream stream;
-    const Handle *handles; /* set by launcher_prepare */
+    Handle *handles; /* room for one a launch, which launcher_prepare fills */
+    int notch;       /* 0 for all rows */
 } Launcher;
 
 /* Finds the program's functions and chooses its products' algorithms; neither belongs under capture. */
-Status launcher_prepare(Launcher *launcher);
+Status launcher_prepare(const Launcher *launcher);
 /* Enqueues a kernel or a product. Unless `may_overlap`, it waits for all earlier work. */
 Status launcher_enqueue(const Launcher *launcher, int index, bool may_overlap);
 Status launcher_capture(const Launcher *launcher, CUgraphExec *out_graph);
@@ -74,8 +74,16 @@ void staging_close(Staging *staging);
 void stream_close(CUstream stream);
 
 /* product.c */
-Products *products_create(Arena *arena, int capacity);
+
+/* Kernels skip padding by themselves, but a cuBLASLt call has its rows fixed in the graph. So a program has a
+ * graph for each notch that its runs reach, with products cut to that many steps of their rows. */
+enum { NOTCHES = 32 };
+/* The least that covers a run; 0 if the program has no product to cut. */
+int program_notch(const Program *program, const Step *step);
+
+Products *products_create(Arena *arena);
 void products_free(Products *products);
 /* Equal products share one choice. The first opens cuBLASLt, which takes longer than a short generation. */
-Status product_choose(Products *products, const ProductLaunch *launch, const Product **out_product);
+Status product_choose(Products *products, const ProductLaunch *launch, int notch,
+                      const Product **out_product);
 Status product_enqueue(const Launcher *launcher, const Product *product, const ProductLaunch *launch);

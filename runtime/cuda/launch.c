@@ -26,26 +26,24 @@ static Status find_function(const CudaModel *cuda, const KernelLaunch *kernel, C
     return SINTER_OK;
 }
 
-static Status find_handle(const CudaModel *cuda, const Launch *launch, Handle *handle) {
-    if (launch->kind == LAUNCH_KERNEL && !handle->function)
+static Status find_handle(const CudaModel *cuda, const Launch *launch, int notch, Handle *handle) {
+    if (launch->kind == LAUNCH_KERNEL)
         TRY_AT(find_function(cuda, &launch->kernel, &handle->function), "kernel %s", launch->kernel.function);
-    if (launch->kind == LAUNCH_PRODUCT && !handle->product)
-        TRY(product_choose(cuda->products, &launch->product, &handle->product));
+    if (launch->kind == LAUNCH_PRODUCT)
+        TRY(product_choose(cuda->products, &launch->product, notch, &handle->product));
     return SINTER_OK;
 }
 
-Status launcher_prepare(Launcher *launcher) {
-    const Plan *plan = launcher->model->plan;
+Status launcher_prepare(const Launcher *launcher) {
     const Program *program = launcher->program;
     CudaModel *cuda = launcher->model->device;
-    Handle *handles =
-        cuda->handles[program == &plan->load ? plan->programs.count : program - plan->programs.items];
     Status status = SINTER_OK;
     pthread_mutex_lock(&cuda->lock);
     for (int i = 0; status == SINTER_OK && i < program->launches.count; i++)
-        status = at_launch(program, i, find_handle(cuda, &program->launches.items[i], &handles[i]));
+        status =
+            at_launch(program, i,
+                      find_handle(cuda, &program->launches.items[i], launcher->notch, &launcher->handles[i]));
     pthread_mutex_unlock(&cuda->lock);
-    launcher->handles = handles;
     return status;
 }
 

@@ -94,6 +94,7 @@ static Status open_loader(Loader *loader) {
     for (int i = 0; i < COUNT_OF(loader->stagings); i++)
         TRY(staging_open(&loader->stagings[i], loader->capacity));
     loader->staging = loader->stagings;
+    loader->launcher.handles = NEW(&loader->loading->scratch, Handle, program->launches.count);
     return launcher_prepare(&loader->launcher);
 }
 

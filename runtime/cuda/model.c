@@ -63,15 +63,7 @@ Status cuda_connect(Model *model) {
     CudaModel *cuda = NEW(&model->arena, CudaModel, 1);
     cuda->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     cuda->modules = NEW(&model->arena, CUmodule, plan->units.count);
-    cuda->handles = NEW(&model->arena, Handle *, plan->programs.count + 1);
-    int product_count = 0;
-    for (int i = 0; i <= plan->programs.count; i++) {
-        const Program *program = i < plan->programs.count ? &plan->programs.items[i] : &plan->load;
-        cuda->handles[i] = NEW(&model->arena, Handle, program->launches.count);
-        for (int j = 0; j < program->launches.count; j++)
-            product_count += program->launches.items[j].kind == LAUNCH_PRODUCT;
-    }
-    cuda->products = products_create(&model->arena, product_count);
+    cuda->products = products_create(&model->arena);
     TRY(CUDA(cuDeviceGet, &cuda->device, 0));
     TRY(CUDA(cuDevicePrimaryCtxRetain, &cuda->context, cuda->device));
     model->device = cuda;

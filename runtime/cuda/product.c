@@ -4,6 +4,7 @@
 #include "runtime/cuda/symbols.h"
 
 #include <cublasLt.h>
+#include <stdlib.h>
 
 // clang-format off
 #define BLAS_CALLS(X) \
@@ -25,6 +26,26 @@
 
 enum { W, X, OUT, OPERAND_COUNT };
 
+enum { ROW_STEP = 64 }; /* a finer cut would save no tile */
+
+static int64_t rows_a_notch(const ProductLaunch *launch) {
+    return round_up(ceil_div(launch->m, NOTCHES), ROW_STEP);
+}
+
+int program_notch(const Program *program, const Step *step) {
+    int64_t notch = 0;
+    for (int i = 0; i < program->launches.count; i++) {
+        const ProductLaunch *launch = &program->launches.items[i].product;
+        if (program->launches.items[i].kind == LAUNCH_PRODUCT && launch->live_rows.scale)
+            notch = larger(notch, ceil_div(step_extent(step, launch->live_rows), rows_a_notch(launch)));
+    }
+    return (int)smaller(notch, NOTCHES);
+}
+
+static int64_t product_rows(const ProductLaunch *launch, int notch) {
+    return notch && launch->live_rows.scale ? smaller(notch * rows_a_notch(launch), launch->m) : launch->m;
+}
+
 /* All that the choice of an algorithm depends on. It has no padding, so memcmp compares two. */
 typedef struct Problem {
     struct Operand {
@@ -37,6 +58,7 @@ struct Product {
     Problem problem;
     cublasLtMatrixLayout_t layouts[OPERAND_COUNT];
     cublasLtMatmulAlgo_t algorithm;
+    Product *next;
 };
 
 struct Products {
@@ -44,8 +66,7 @@ struct Products {
     cublasLtHandle_t handle;
     cublasLtMatmulDesc_t operation;
     cublasLtMatmulPreference_t preference;
-    Product *items;
-    int count;
+    Product *chosen;
 };
 
 static Status blas_status(const Products *products, cublasStatus_t result, const char *call) {
@@ -61,27 +82,28 @@ static Status blas_status(const Products *products, cublasStatus_t result, const
 #define PREFER(name, Type, value)                                                                            \
     SET(cublasLtMatmulPreferenceSetAttribute, products->preference, name, Type, value)
 
-Products *products_create(Arena *arena, int capacity) {
-    Products *products = NEW(arena, Products, 1);
-    products->items = NEW(arena, Product, capacity);
-    return products;
+Products *products_create(Arena *arena) {
+    return NEW(arena, Products, 1);
 }
 
-static void free_layouts(const Products *products, const Product *product) {
+static void free_product(const Products *products, Product *product) {
     for (int i = 0; i < OPERAND_COUNT && product->layouts[i]; i++)
         products->cublasLtMatrixLayoutDestroy(product->layouts[i]);
+    free(product);
 }
 
 void products_free(Products *products) {
-    for (int i = 0; i < products->count; i++)
-        free_layouts(products, &products->items[i]);
+    for (Product *product = products->chosen, *next; product; product = next) {
+        next = product->next;
+        free_product(products, product);
+    }
     if (products->preference)
         products->cublasLtMatmulPreferenceDestroy(products->preference);
     if (products->operation)
         products->cublasLtMatmulDescDestroy(products->operation);
     if (products->handle)
         products->cublasLtDestroy(products->handle);
-    *products = (Products){.items = products->items};
+    *products = (Products){0};
 }
 
 static Status open_library(Products *products) {
@@ -139,29 +161,37 @@ static Status choose_algorithm(const Products *products, Product *product) {
     return SINTER_OK;
 }
 
-Status product_choose(Products *products, const ProductLaunch *launch, const Product **out_product) {
-    Product wanted = {.problem = {{[W] = operand_of(&launch->w, launch->batches, launch->n, launch->k),
-                                   [X] = operand_of(&launch->x, launch->batches, launch->m, launch->k),
-                                   [OUT] = operand_of(&launch->out, launch->batches, launch->m, launch->n)},
-                                  launch->batches,
-                                  launch->workspace_bytes}};
-    int index = 0;
-    while (index < products->count &&
-           memcmp(&products->items[index].problem, &wanted.problem, sizeof(Problem)) != 0)
-        index++;
-    if (index == products->count) {
-        Status status = products->count ? SINTER_OK : open_library(products);
-        if (status == SINTER_OK)
-            status = choose_algorithm(products, &wanted);
-        if (status != SINTER_OK) {
-            free_layouts(products, &wanted);
-            if (!products->count)
-                products_free(products);
-            return status;
-        }
-        products->items[products->count++] = wanted;
-    }
-    *out_product = &products->items[index];
+static Status add_product(Products *products, const Problem *problem) {
+    Product *product = malloc(sizeof *product);
+    if (!product)
+        return OUT_OF_MEMORY();
+    *product = (Product){.problem = *problem, .next = products->chosen};
+    Status status = products->chosen ? SINTER_OK : open_library(products);
+    if (status == SINTER_OK)
+        status = choose_algorithm(products, product);
+    if (status == SINTER_OK)
+        products->chosen = product;
+    else
+        free_product(products, product);
+    if (!products->chosen)
+        products_free(products);
+    return status;
+}
+
+Status product_choose(Products *products, const ProductLaunch *launch, int notch,
+                      const Product **out_product) {
+    int64_t rows = product_rows(launch, notch);
+    Problem problem = {{[W] = operand_of(&launch->w, launch->batches, launch->n, launch->k),
+                        [X] = operand_of(&launch->x, launch->batches, rows, launch->k),
+                        [OUT] = operand_of(&launch->out, launch->batches, rows, launch->n)},
+                       launch->batches,
+                       launch->workspace_bytes};
+    const Product *product = products->chosen;
+    while (product && memcmp(&product->problem, &problem, sizeof problem) != 0)
+        product = product->next;
+    if (!product)
+        TRY(add_product(products, &problem));
+    *out_product = product ? product : products->chosen;
     return SINTER_OK;
 }
 
