@@ -48,6 +48,7 @@ static Planner *const planners[OP_COUNT] = {
     [OP_EXPAND]      = lower_expand,
     [OP_CAST]        = lower_cast,
     [OP_PACK]        = lower_pack,
+    [OP_UNPACK]      = lower_unpack,
     [OP_CONCAT]      = lower_concat,
     [OP_GET_ROWS]    = lower_get_rows,
     [OP_GATHER]      = lower_gather,

@@ -16,6 +16,7 @@ Status lower_get_rows(Lowering *lowering);
 Status lower_gather(Lowering *lowering);
 Status lower_cast(Lowering *lowering);
 Status lower_pack(Lowering *lowering);
+Status lower_unpack(Lowering *lowering);
 Status lower_reduce(Lowering *lowering);
 Status lower_conv(Lowering *lowering); /* and conv_window */
 Status lower_set_rows(Lowering *lowering);

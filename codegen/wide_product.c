@@ -1,4 +1,4 @@
-/* Products with many rows of x, planned as passes/widen_products.c decided. cuBLASLt multiplies the padding
+/* Products with many rows of x, planned as passes/widen_products.c decided. cuBLASLt multiplies some padding
  * rows too, but a row of the result depends on no other row of x. */
 #include "codegen/plain.h"
 #include "codegen/walk.h"
@@ -92,13 +92,26 @@ static Matrix matrix_at(Address base, ElementType element, int64_t offset, int64
                     rows * row_stride};
 }
 
+/* Of a call's m rows, those after its outermost axis's last live index are padding. */
+static StepExtent live_rows(const TensorType *x, ProductShape shape) {
+    for (int axis = x->rank - 2; axis >= 0; axis--) {
+        int64_t inner = type_stride(x, axis) / shape.k;
+        StepExtent length = extent_for_step(x->shape[axis]);
+        if (inner * type_size(x, axis) == shape.m)
+            return (StepExtent){length.dim, (int32_t)(length.scale * inner), length.offset * inner};
+    }
+    return (StepExtent){0};
+}
+
 /* The smallest term goes first, so that the sum rounds least. */
 static void multiply_chunk(Lowering *lowering, ProductShape shape, Terms x, Matrix w, Chunk chunk) {
+    const Value *result = lowering->node->results;
     for (int64_t repeat = 0; repeat < shape.repeats; repeat++) {
         int64_t row = (repeat * shape.batches + chunk.first_batch) * shape.m;
         ProductLaunch call = {.batches = chunk.batches, .m = shape.m, .n = chunk.rows, .k = shape.k, .w = w};
-        call.out = matrix_at(lowering->node->results->address, TYPE_F32, row * shape.n + chunk.first_row,
-                             shape.m, shape.n);
+        call.live_rows = live_rows(&lowering->node->operands[0]->type, shape);
+        call.out = matrix_at(result->address, result->type.element, row * shape.n + chunk.first_row, shape.m,
+                             shape.n);
         for (int term = x.count - 1; term >= 0; term--) {
             call.x = matrix_at(x.address, x.element, term * x.stride + row * shape.k, shape.m, shape.k);
             launch_product(lowering, call);

@@ -130,6 +130,21 @@ Status infer_pack(const Inference *in) {
     return SINTER_OK;
 }
 
+Status infer_unpack(const Inference *in) {
+    const TensorType *first = operand_type(in, 0);
+    REQUIRE(!is_quantised(in->attr->element) && !is_integer(in->attr->element), "it gives only floats");
+    int64_t rows = 0;
+    for (int i = 0; i < in->operand_count; i++) {
+        const TensorType *type = operand_type(in, i);
+        REQUIRE(type->rank == 2 && !type_has_dim(type) && !is_integer(type->element) &&
+                    type_size(type, 1) == type_size(first, 1),
+                "it takes float or quantised matrices of fixed shapes and equal columns");
+        rows += type_size(type, 0);
+    }
+    add_result(in, in->attr->element, first)->shape[0] = extent_fixed(rows);
+    return SINTER_OK;
+}
+
 Status infer_concat(const Inference *in) {
     const TensorType *a = operand_type(in, 0), *b = operand_type(in, 1);
     int axis = in->attr->axis;

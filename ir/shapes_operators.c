@@ -30,7 +30,10 @@ Status infer_product(const Inference *in) {
     REQUIRE(extent_equal(from_end(x, 1), from_end(w, 1)), "x has %s columns, but the matrix takes %s",
             show_extent(in, from_end(x, 1)), show_extent(in, from_end(w, 1)));
     REQUIRE(w->rank == 2 || leads_like(w, x, 2), "a batch of matrices needs x's leading axes, or 1 for them");
-    add_result(in, TYPE_F32, x)->shape[x->rank - 1] = from_end(w, 2);
+    REQUIRE(in->attr->element == TYPE_F32 ||
+                (in->attr->count && in->attr->element == TYPE_BF16 && x->element == TYPE_BF16),
+            "it gives f32, or bf16 if x is bf16 and it has a count");
+    add_result(in, in->attr->element, x)->shape[x->rank - 1] = from_end(w, 2);
     return SINTER_OK;
 }
 

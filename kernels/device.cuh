@@ -66,6 +66,13 @@ DEVICE bool is_last_block(uint32_t *ticket, uint32_t count) {
     return is_last;
 }
 
+// Rounds to nearest, and is faster than converting one value.
+DEVICE uint32_t pack_bf16(float low, float high) {
+    uint32_t word;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    return word;
+}
+
 // The type that moves this many aligned bytes in one access.
 template <int Bytes>
 struct Access {

@@ -26,7 +26,7 @@ DEVICE int32_t step_word(const int32_t &word) {
 }
 
 DEVICE float rounded_to(ElementType type, float x) {
-    return type == TYPE_BF16  ? bf16_to_float(float_to_bf16(x))
+    return type == TYPE_BF16  ? float_from_bits(pack_bf16(0, x))
            : type == TYPE_F16 ? f16_to_float(float_to_f16(x))
                               : x;
 }
@@ -74,8 +74,12 @@ struct Lanes {
     static DEVICE void store(void *data, int64_t offset, const Number (&values)[Count]) {
         Lanes lanes = {};
 #pragma unroll
-        for (int i = 0; i < Count; i++)
-            lanes.words[i * BITS / 32] |= bits(values[i]) << i * BITS % 32;
+        for (int i = 0; i < Count; i++) {
+            if constexpr (Type == TYPE_BF16 && Count > 1)
+                lanes.words[i / 2] = pack_bf16(values[i & ~1], values[i | 1]);
+            else
+                lanes.words[i * BITS / 32] |= bits(values[i]) << i * BITS % 32;
+        }
         Word word;
         memcpy(&word, lanes.words, BYTES);
         *(Word *)((char *)data + offset * plain_bytes(Type)) = word;

@@ -24,13 +24,6 @@ DEVICE int fragment_column() {
     return threadIdx.x % 4 * 2;
 }
 
-// Rounds to nearest.
-DEVICE uint32_t pack_bf16(float low, float high) {
-    uint32_t word;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-    return word;
-}
-
 DEVICE float2 unpack_bf16(uint32_t word) {
     return {__uint_as_float(word << 16), __uint_as_float(word & 0xffff0000)};
 }

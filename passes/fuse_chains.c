@@ -5,7 +5,8 @@
  *     ... y is used again later
  *
  * Sweeping from the last node, each one joins the group that needs it or starts its own. One that several
- * need joins the first of them as a further result, if the rest come later. */
+ * need joins the first of them as a further result, if the rest come later. One of which each needs
+ * a part of its own is copied into them all. */
 #include "passes/fusion.h"
 #include "passes/passes.h"
 
@@ -63,8 +64,45 @@ static bool try_further_result(Fusion *fusion, Node *node) {
     return true;
 }
 
+static bool are_disjoint_slices(const Node *a, const Node *b) {
+    const Attributes *first = &a->attr, *second = &b->attr;
+    return a->op == OP_SLICE && b->op == OP_SLICE && first->axis == second->axis && first->step == 1 &&
+           second->step == 1 &&
+           extent_max(first->offset) + extent_max(first->length) <= extent_min(second->offset);
+}
+
+/* The value, if slices cut it into parts; or the one so cut that it alone feeds, element by element; or NULL.
+ */
+static const Value *find_cut(const Value *const *cuts, const Value *value) {
+    bool is_cut = value->use_count > 1;
+    const Value *fed = value->use_count ? cuts[value->users[0]->id] : NULL;
+    for (int i = 0; i < value->use_count; i++) {
+        const Node *user = value->users[i];
+        is_cut &= i == 0 || are_disjoint_slices(value->users[i - 1], user);
+        if (cuts[user->id] != fed || !fed || !op_is(user->op, IS_MAP) ||
+            !shape_equal(&value->type, &fed->type))
+            fed = NULL;
+    }
+    return is_cut ? value : fed;
+}
+
+/* `cuts` is by node id, and has find_cut's answer for the nodes that were shared out. */
+static bool try_share_out(Fusion *fusion, const Value **cuts, Node *node) {
+    const ValueNeeds *needs = &fusion->needs[node->results->id];
+    const Value *cut = op_is(node->op, IS_MAP) || node->op == OP_CONV ? find_cut(cuts, node->results) : NULL;
+    if (!cut || needs->escapes)
+        return false;
+    for (int i = 0; i < needs->demands.count; i++)
+        if (!group_can_compute(fusion, needs->demands.items[i].group, node))
+            return false;
+    copy_into_demanders(fusion, node);
+    cuts[node->id] = cut;
+    return true;
+}
+
 static void grow(Fusion *fusion) {
     const Node **reductions = find_reductions(fusion);
+    const Value **cuts = NEW(fusion->arena, const Value *, fusion->graph->node_count);
     FOR_NODES_REVERSED (node, fusion->graph) {
         bool is_free = op_is(node->op, IS_FREE);
         bool needs_kernel = is_free && node->op != OP_RESHAPE && fusion->needs[node->results->id].escapes;
@@ -72,7 +110,8 @@ static void grow(Fusion *fusion) {
             continue;
         if (node->op == OP_RESHAPE || !(op_is(node->op, CAN_INLINE) || node->op == OP_APPEND))
             escape_operands(fusion, node);
-        else if (node->op == OP_APPEND || !try_further_result(fusion, node))
+        else if (node->op == OP_APPEND ||
+                 !(try_share_out(fusion, cuts, node) || try_further_result(fusion, node)))
             start_chain(fusion, node, reductions[node->results->id]);
     }
 }

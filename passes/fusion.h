@@ -68,6 +68,8 @@ Group *sole_demander(const Fusion *fusion, const Node *node);
 /* Whether a group needs the node's result, and can afford to compute it wherever it does. */
 bool group_can_compute(const Fusion *fusion, const Group *group, const Node *node);
 void absorb_into(Fusion *fusion, Group *group, Node *node);
+/* Gives a copy of the node to each group that needs it. */
+void copy_into_demanders(Fusion *fusion, Node *node);
 void add_demand(Fusion *fusion, const Value *value, Demand demand);
 void demand_operands(Fusion *fusion, const Node *node, Demand demand);
 void escape_operands(Fusion *fusion, const Node *node);

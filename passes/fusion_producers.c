@@ -95,6 +95,10 @@ void absorb_into(Fusion *fusion, Group *group, Node *node) {
     join_demanders(fusion, node, group);
 }
 
+void copy_into_demanders(Fusion *fusion, Node *node) {
+    join_demanders(fusion, node, NULL);
+}
+
 Group *sole_demander(const Fusion *fusion, const Node *node) {
     const ValueNeeds *needs = &fusion->needs[node->results->id];
     if (needs->escapes || !needs->demands.count)
@@ -115,7 +119,7 @@ bool try_absorb(Fusion *fusion, Node *node) {
     }
     if (!op_is(node->op, IS_FREE))
         return false;
-    join_demanders(fusion, node, NULL);
+    copy_into_demanders(fusion, node);
     return !fusion->needs[node->results->id].escapes;
 }
 

@@ -17,6 +17,10 @@ typedef struct PassOptions {
     void *user;
 } PassOptions;
 
+static inline int64_t scratch_budget(const PassOptions *options) {
+    return options->scratch_budget ? options->scratch_budget : 512 << 20;
+}
+
 /* Each pass takes and leaves tidy graphs, and has one of the two functions. */
 typedef struct Pass {
     const char *name;
@@ -60,11 +64,15 @@ ElementType attention_stored_type(const Value *operand);
 Status simplify(Graph *graph, const PassOptions *options);
 Status prepare_weights(Module *module, const PassOptions *options);
 Status split_buckets(Module *module, const PassOptions *options);
+Status pick_rows_early(Graph *graph, const PassOptions *options);
 Status widen_products(Graph *graph, const PassOptions *options);
+Status round_products(Graph *graph, const PassOptions *options);
+Status stack_products(Graph *graph, const PassOptions *options);
 Status fuse_delta(Graph *graph, const PassOptions *options);
 Status fuse_attention(Graph *graph, const PassOptions *options);
 Status merge_products(Graph *graph, const PassOptions *options);
 Status fuse_products(Graph *graph, const PassOptions *options);
 Status fuse_chains(Graph *graph, const PassOptions *options);
+Status merge_chains(Graph *graph, const PassOptions *options);
 Status write_in_place(Graph *graph, const PassOptions *options);
 Status place_buffers(Module *module, const PassOptions *options);

@@ -14,7 +14,6 @@
 #define PASS "widen-products"
 
 enum {
-    DEFAULT_BUDGET = 512 << 20,
     ALIGNMENT = 8,       /* in elements, of the rows and chunks that tensor cores take */
     TILE_ROWS = 256,     /* chunks of a multiple of this leave no tile part empty */
     MAX_BATCHES = 65535, /* in one call */
@@ -98,7 +97,7 @@ static Status cast_x(Graph *graph, Node *product, ElementType element, Casts *ca
 }
 
 Status widen_products(Graph *graph, const PassOptions *options) {
-    int64_t budget = options->scratch_budget ? options->scratch_budget : DEFAULT_BUDGET;
+    int64_t budget = scratch_budget(options);
     Casts *casts = NEW(&graph->module->arena, Casts, graph->value_count);
     FOR_NODES (node, graph) {
         if (node->op != OP_PRODUCT || product_is_narrow(node))

@@ -99,7 +99,7 @@ static const char *obstacle(Fusion *fusion, const Node *write, const Value *valu
     return NULL;
 }
 
-static void grow(Fusion *fusion) {
+static void absorb_writes(Fusion *fusion) {
     const int *last_reader = find_last_readers(fusion);
     FOR_NODES (write, fusion->graph) {
         if (write->op != OP_WRITE)
@@ -122,7 +122,28 @@ static void grow(Fusion *fusion) {
     }
 }
 
+/* A kernel that only computes a state can wait until the last reader of the old one has run. */
+static void delay_updates(Fusion *fusion) {
+    Graph *graph = fusion->graph;
+    const int *last_reader = find_last_readers(fusion);
+    Node **nodes = NEW(fusion->arena, Node *, graph->node_count);
+    FOR_NODES (node, graph) {
+        nodes[node->id] = node;
+    }
+    for (int id = 0; id < graph->node_count; id++) {
+        Node *update = nodes[id];
+        if (update->op != OP_FUSED || update->result_count != 1 || update->results->use_count != 1 ||
+            update->results->users[0]->op != OP_WRITE || node_has_effect(update))
+            continue;
+        const Node *reader = nodes[last_reader[update->results->users[0]->attr.memory->index]];
+        if (reader->id > id)
+            graph_move(graph, update, reader->next);
+    }
+    graph_tidy(graph);
+}
+
 Status write_in_place(Graph *graph, const PassOptions *options) {
     (void)options;
-    return fuse(graph, "write-in-place", grow);
+    TRY(fuse(graph, "write-in-place", delay_updates));
+    return fuse(graph, "write-in-place", absorb_writes);
 }

@@ -17,6 +17,7 @@ static Meaning *const meanings[OP_COUNT] = {
     [OP_EXPAND] = eval_expand,
     [OP_CAST] = eval_cast,
     [OP_PACK] = eval_pack,
+    [OP_UNPACK] = eval_concat,
     [OP_CONCAT] = eval_concat,
     [OP_GET_ROWS] = eval_get_rows,
     [OP_GATHER] = eval_gather,

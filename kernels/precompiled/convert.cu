@@ -1,5 +1,6 @@
 // Dense conversions to the float types, at the speed of memory.
 #include "kernels/convert.h"
+#include "kernels/hooks.cuh"
 #include "kernels/packed.cuh"
 #include "kernels/walk.cuh"
 
@@ -68,45 +69,73 @@ extern "C" __global__ void convert_floats(const __grid_constant__ ConvertArgumen
         convert_quads<TYPE_BF16>(a);
 }
 
-constexpr int UNIT_QUADS = UNIT / 4;
-
 template <ElementType Type>
-DEVICE void decode_unit(const ConvertArguments &a, int64_t index, Quad<4> *quads) {
-    int64_t row = divide(index, a.units_per_row);
+DEVICE void decode_unit(const Operand &in, int64_t row, uint32_t index, float (&weights)[UNIT]) {
     PackedUnit<Type> unit;
-    unit.load((const uint8_t *)a.in.data + row * a.in.row_bytes,
-              packed_layout(quant_format(Type), a.in.columns.value),
-              (uint32_t)(index - row * a.units_per_row.value));
+    unit.load((const uint8_t *)in.data + row * in.row_bytes,
+              packed_layout(quant_format(Type), in.columns.value), index);
 #pragma unroll
-    for (int i = 0; i < UNIT; i += 4)
-        quads[i / 4] = {{unit.weight(i), unit.weight(i + 1), unit.weight(i + 2), unit.weight(i + 3)}};
+    for (int i = 0; i < UNIT; i++)
+        weights[i] = unit.weight(i);
 }
 
-// A thread decodes a packed unit. Its warp then trades them through shared memory, to store whole lines.
-extern "C" __global__ void dequantise(const __grid_constant__ ConvertArguments a) {
-    __shared__ Quad<4> decoded[CONVERT_THREADS][UNIT_QUADS + 1];
-    begin_kernel();
-    int64_t index = flat_thread();
-    if (index < a.count) {
-        switch (a.in.element) {
+DEVICE void read_unit(const Operand &in, int64_t unit, const Divisor &units_per_row, float (&weights)[UNIT]) {
+    int64_t row = divide(unit, units_per_row);
+    switch (in.element) {
 #define QUANT(id, ...)                                                                                       \
     case TYPE_##id:                                                                                          \
-        decode_unit<TYPE_##id>(a, index, decoded[threadIdx.x]);                                              \
-        break;
+        return decode_unit<TYPE_##id>(in, row, (uint32_t)(unit - row * units_per_row.value), weights);
 #include "ir/types.def"
-        default:
-            break;
-        }
-    }
-    __syncwarp();
-    unsigned lane = threadIdx.x % WARP, leader = threadIdx.x - lane;
-    int64_t first = (index - lane) * UNIT_QUADS;
+    default:
 #pragma unroll
-    for (unsigned round = 0; round < UNIT_QUADS; round++) {
-        unsigned quad = round * WARP + lane;
-        if (first + quad < a.count * UNIT_QUADS)
-            store_quad<TYPE_F32>(a.out, first + quad, decoded[leader + quad / UNIT_QUADS][quad % UNIT_QUADS]);
+        for (int i = 0; i < UNIT; i++)
+            weights[i] = Lanes<TYPE_BF16, 8>::load(in.data, unit * UNIT + i / 8 * 8)[i % 8];
     }
+}
+
+// A thread's unit in 16-byte words, padded so that neighbours use different banks.
+using TradedUnit = uint4[UNIT * sizeof(float) / sizeof(uint4) + 1];
+
+// A warp trades its units through shared memory, to store whole lines. `live` counts those that exist.
+template <ElementType To>
+DEVICE void store_units(void *out, int64_t first_unit, int64_t live, const float (&weights)[UNIT],
+                        TradedUnit *traded) {
+    constexpr int EACH = sizeof(uint4) / plain_bytes(To), WORDS = UNIT / EACH;
+    unsigned lane = threadIdx.x % WARP;
+#pragma unroll
+    for (int word = 0; word < WORDS; word++)
+        Lanes<To, EACH>::store(traded[lane], word * EACH, (const float(&)[EACH])weights[word * EACH]);
+    __syncwarp();
+    await_earlier_kernels();
+#pragma unroll
+    for (unsigned round = 0; round < WORDS; round++) {
+        unsigned word = round * WARP + lane;
+        if (word / WORDS < live)
+            ((uint4 *)out)[first_unit * WORDS + word] = traded[word / WORDS][word % WORDS];
+    }
+}
+
+// A thread decodes one unit.
+extern "C" __global__ void __launch_bounds__(CONVERT_THREADS, 8)
+    unpack(const __grid_constant__ UnpackArguments a) {
+    __shared__ TradedUnit traded[CONVERT_THREADS];
+    release_next_kernel();
+    if (!a.is_constant)
+        await_earlier_kernels();
+    int index = a.part_count - 1;
+    while (blockIdx.x < a.parts[index].first_block)
+        index--;
+    const UnpackPart &part = a.parts[index];
+    unsigned lane = threadIdx.x % WARP, leader = threadIdx.x - lane;
+    int64_t first = (blockIdx.x - part.first_block) * CONVERT_THREADS + leader, live = part.units - first;
+    float weights[UNIT];
+    read_unit(part.in, min(first + lane, part.units - 1), a.units_per_row, weights);
+    if (a.out.element == TYPE_BF16)
+        store_units<TYPE_BF16>(a.out.data, part.first_unit + first, live, weights, traded + leader);
+    else if (a.out.element == TYPE_F16)
+        store_units<TYPE_F16>(a.out.data, part.first_unit + first, live, weights, traded + leader);
+    else
+        store_units<TYPE_F32>(a.out.data, part.first_unit + first, live, weights, traded + leader);
 }
 
 extern "C" __global__ void split_terms(const __grid_constant__ SplitArguments a) {

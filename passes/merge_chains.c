@@ -1,0 +1,69 @@
+/* Gives neighbouring chains one launch, where they have the same shape and neither needs the other.
+ *
+ *     c = fused(angles) { cos }
+ *     s = fused(angles) { sin }     =>     c, s = fused(angles) { both } */
+#include "passes/fusion.h"
+#include "passes/passes.h"
+
+enum { NOT_A_CHAIN = -1, MOST_MERGED = 3 };
+
+/* The number of rows that its long reductions work in, or 0 if it has none. */
+static int64_t chain_rows(const Node *fused) {
+    if (fused->op != OP_FUSED)
+        return NOT_A_CHAIN;
+    int64_t rows = 0;
+    FOR_NODES (node, fused->attr.body) {
+        bool is_plain = op_is(node->op, CAN_INLINE | IS_STORED) || node->op == OP_OUTPUT;
+        int64_t own = is_long_reduction(node) ? type_elements(&node->results->type) : rows;
+        if (!is_plain || node->op == OP_CONV_WINDOW || node->op == OP_PERMUTE || (rows && own != rows))
+            return NOT_A_CHAIN;
+        rows = own;
+    }
+    return rows;
+}
+
+/* A state's write joins the kernel that computes it only if that does little else. */
+static bool can_merge(const Node *node) {
+    for (int r = 0; r < node->result_count; r++)
+        for (int i = 0; i < node->results[r].use_count; i++)
+            if (node->results[r].users[i]->op == OP_WRITE)
+                return false;
+    return chain_rows(node) != NOT_A_CHAIN && node->operand_count <= MAX_OPERANDS / MOST_MERGED &&
+           node->result_count <= MAX_RESULTS / MOST_MERGED;
+}
+
+static bool can_join(const Node *first, const Node *node) {
+    for (int i = 0; i < node->operand_count; i++) {
+        const Node *source = node->operands[i]->node;
+        if (source->id >= first->id && !op_is(source->op, IS_STORED))
+            return false;
+    }
+    return can_merge(node) && chain_rows(node) == chain_rows(first) &&
+           types_align(&node->results->type, &first->results->type);
+}
+
+static Node *next_launch(const Node *node) {
+    Node *next = node->next;
+    while (next && (op_is(next->op, IS_STORED) || next->op == OP_RESHAPE))
+        next = next->next;
+    return next;
+}
+
+static void grow(Fusion *fusion) {
+    FOR_NODES (first, fusion->graph) {
+        if (fusion->owner[first->id] || !can_merge(first))
+            continue;
+        Group *group = NULL;
+        for (Node *node = next_launch(first); node && can_join(first, node); node = next_launch(node)) {
+            group = group ? group : group_start(fusion, first, 0);
+            group_own(fusion, group, node);
+            if (group->members.count == MOST_MERGED)
+                break;
+        }
+    }
+}
+
+Status merge_chains(Graph *graph, const PassOptions *options) {
+    (void)options;
+    return fuse(graph, "merge-chains", grow);
+}
