@@ -117,8 +117,10 @@ static int core_count(void) {
 }
 
 /* The calling thread works too, and is the only one to report progress. */
-static void run_batch(Arena *arena, Batch *batch, sinter_progress progress) {
-    int wanted = (int)smaller(core_count(), batch->jobs.count) - 1, started = 0;
+static void run_batch(Arena *arena, Batch *batch, const CompileOptions *options) {
+    sinter_progress progress = options->progress;
+    int wanted = (int)smaller(options->threads ? options->threads : core_count(), batch->jobs.count) - 1,
+        started = 0;
     pthread_t *threads = NEW(arena, pthread_t, wanted);
     while (started < wanted && !pthread_create(&threads[started], NULL, help, batch))
         started++;
@@ -170,7 +172,7 @@ Status units_compile(Units *units) {
     if (!batch.jobs.count)
         return SINTER_OK;
 
-    run_batch(units->arena, &batch, options->progress);
+    run_batch(units->arena, &batch, options);
     Status status = arena_guard(collect, &(Results){units->plan, &batch});
     for (int i = 0; i < batch.jobs.count; i++)
         arena_free(&batch.jobs.items[i].arena);

@@ -4,11 +4,14 @@
 #include "tests/operators/support/pool.h"
 
 #include <fnmatch.h>
+#include <malloc.h>
 #include <popt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+/* NVRTC would otherwise give its heap back after each kernel, and fault it in again. */
+enum { HEAP_SLACK = 64 << 20 };
 enum { EXIT_USAGE = 2, SMALL_SECONDS = 120, LARGE_SECONDS = 900 };
 
 typedef struct Request {
@@ -49,7 +52,7 @@ static Status settle_options(Request *request) {
     int cores = (int)sysconf(_SC_NPROCESSORS_ONLN);
     if (request->pool.jobs < 1)
         request->pool.jobs = (int)smaller(cores, request->large ? 8 : 32);
-    if (request->pool.card_jobs < 1)
+    if (request->pool.card_jobs < 0)
         request->pool.card_jobs = (int)smaller(cores, 4);
     if (request->pool.timeout < 1)
         request->pool.timeout = request->large ? LARGE_SECONDS : SMALL_SECONDS;
@@ -82,7 +85,8 @@ static int serve(Request *request) {
 }
 
 int main(int argc, const char **argv) {
-    Request r = {.seed = 1, .pool.shown = 1};
+    mallopt(M_TOP_PAD, HEAP_SLACK);
+    Request r = {.seed = 1, .pool = {.shown = 1, .card_jobs = -1}};
     const struct poptOption options[] = {
         {"target", 0, POPT_ARG_STRING, &r.target, 0, "cpu (the default), portable, sm_90, ...", "NAME"},
         {"route", 0, POPT_ARG_STRING, &r.route, 0, "only one of the two kernel routes", "fused|plain"},
@@ -93,7 +97,8 @@ int main(int argc, const char **argv) {
         {"skip", 0, POPT_ARG_STRING, &r.skip, 0, "no written case with this in its name", "TEXT"},
         {"large", 0, POPT_ARG_NONE, &r.large, 0, "the large written cases, instead of the others", NULL},
         {"jobs", 0, POPT_ARG_INT, &r.pool.jobs, 0, "processes that evaluate and compile", "N"},
-        {"card-jobs", 0, POPT_ARG_INT, &r.pool.card_jobs, 0, "processes that use the GPU (4)", "N"},
+        {"card-jobs", 0, POPT_ARG_INT, &r.pool.card_jobs, 0,
+         "processes that use the GPU (4); 0 only compiles", "N"},
         {"timeout", 0, POPT_ARG_INT, &r.pool.timeout, 0, "the limit for one case", "SECONDS"},
         {"seconds", 0, POPT_ARG_INT, &r.pool.budget, 0, "stop after this long, and sum up", "SECONDS"},
         {"show", 0, POPT_ARG_INT, &r.pool.shown, 0, "failed cases to print in full (1)", "N"},

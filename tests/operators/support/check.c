@@ -180,7 +180,8 @@ static Status route_on_host(Check *check, CaseFile plan) {
     CompileOptions options = {
         .target = check->options->target,
         .passes = {.no_fusion = plan == PLAIN_PLAN, .scratch_budget = check->c.scratch_budget},
-        .serial_launches = check->options->serial_launches};
+        .serial_launches = check->options->serial_launches,
+        .threads = 1};
     TRY_AT(compile_text(check->c.ir, &options, &check->plan), "compiling");
     TRY(check_ceiling(check->plan, check->c.memory_ceiling));
     if (uses_cpu_device(check))

@@ -212,9 +212,10 @@ static int summarise(const Pool *pool, bool in_time) {
         return EXIT_SKIPPED;
     if (!in_time)
         name_unfinished(pool);
-    printf("%d of %d cases passed on %s in %.0f s; %d failed%s\n", board->passed, pool->cases.count,
-           pool->options->check.target->name, seconds_now() - pool->started, board->failed,
-           in_time ? "" : "; the time ran out");
+    const Target *target = pool->options->check.target;
+    printf("%d of %d cases %s %s in %.0f s; %d failed%s\n", board->passed, pool->cases.count,
+           target->architecture && !pool->has_card ? "compiled for" : "passed on", target->name,
+           seconds_now() - pool->started, board->failed, in_time ? "" : "; the time ran out");
     bool enough = in_time ? board->passed == pool->cases.count : board->passed > 0;
     return enough && !board->failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -222,7 +223,7 @@ static int summarise(const Pool *pool, bool in_time) {
 int pool_run(CaseTexts cases, const PoolOptions *options) {
     Pool pool = {.cases = cases,
                  .options = options,
-                 .has_card = options->check.target->architecture,
+                 .has_card = options->check.target->architecture && options->card_jobs,
                  .started = seconds_now()};
     const char *temporary = getenv("TMPDIR");
     snprintf(pool.folder, sizeof pool.folder, "%s/sinter-operators-XXXXXX", temporary ? temporary : "/tmp");

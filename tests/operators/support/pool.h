@@ -9,10 +9,10 @@ enum { EXIT_SKIPPED = 77 };
 
 typedef struct PoolOptions {
     CheckOptions check;
-    int jobs, card_jobs;
-    int timeout; /* seconds for one stage of one case */
-    int budget;  /* seconds for the whole run, or 0 */
-    int shown;   /* failures whose whole text is printed */
+    int jobs, card_jobs; /* with none of the latter, a run only fills the kernel cache */
+    int timeout;         /* seconds for one stage of one case */
+    int budget;          /* seconds for the whole run, or 0 */
+    int shown;           /* failures whose whole text is printed */
 } PoolOptions;
 
 /* Prints each failure and a summary, and returns the program's exit status. */
