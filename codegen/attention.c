@@ -174,7 +174,7 @@ static void generate_split(Emitter *e, const Node *node, AttentionShape *shape, 
         arena_printf(e->arena, "%s    split_attention<%s>(args.site, shape, buffers, hooks);\n",
                      declarations(e, node, shape, &splits), core.type);
     emit_launch(e, (KernelSource){"attention_split", core.header, statements, splits.grid,
-                                  core.blocks_per_multiprocessor, 0});
+                                  core.blocks_per_multiprocessor, .holds_places = true});
 }
 
 typedef struct WideKernel {
@@ -206,7 +206,7 @@ static void generate_wide(Emitter *e, const Node *node, AttentionShape *shape) {
                      "    });\n",
                      declarations(e, node, shape, NULL), kernel->function, shape->key_size, queries);
     emit_launch(e, (KernelSource){"attention_wide", kernel->header, statements, grid,
-                                  kernel->blocks_per_multiprocessor, 0});
+                                  kernel->blocks_per_multiprocessor, .holds_places = false});
 }
 
 Status generate_attention(Emitter *e) {

@@ -86,13 +86,16 @@ static const char *write_trailing(Emitter *e, Grid *grid, Text *out) {
         }
     if (!most_tiles)
         return "[] {}";
+    int64_t leading = grid->blocks;
+    grid->blocks += ceil_div(most_tiles, grid->threads);
     text_printf(out,
-                "    const TrailingBlocks trailing = {(uint32_t *)%s, %" PRId64 "};\n"
+                "    const TrailingBlocks trailing = {(uint32_t *)%s, %" PRId64 ", %" PRId64 "};\n"
                 "    if (trailing.includes_this_block()) {\n"
                 "        int64_t tile = trailing.await_turn();\n"
                 "%s        return;\n    }\n",
-                emit_pointer(e, lowering_counters(e->lowering, 1)), grid->blocks, text_string(&shifts));
-    grid->blocks += ceil_div(most_tiles, grid->threads);
+                emit_pointer(e, lowering_counters(e->lowering, 1)), leading, grid->blocks,
+                text_string(&shifts));
+
     return "[&] { trailing.arrive(); }";
 }
 
@@ -119,7 +122,7 @@ Status generate_delta(Emitter *e) {
                 grid.threads, rows, width, whole_rows,
                 overwrites_snapshots(node, sinks_of(e, &node->results[1])), staged);
     int resident = rows * width <= 64 && grid.threads <= 256 ? 2 : 1;
-    emit_launch(
-        e, (KernelSource){"delta_step_fused", "delta_step.cuh", text_string(&statements), grid, resident, 0});
+    emit_launch(e, (KernelSource){"delta_step_fused", "delta_step.cuh", text_string(&statements), grid,
+                                  resident, .holds_places = true});
     return SINTER_OK;
 }

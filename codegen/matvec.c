@@ -1,47 +1,46 @@
-/* Plans narrow products: how many blocks each part gets, and its tiling. */
-#include "kernels/matvec.h"
+/* Plans narrow products: the blocks that each part gets, and their source. */
 #include "codegen/families.h"
 #include "codegen/fused.h"
+#include "codegen/matvec_tiling.h"
 #include "codegen/product_parts.h"
 #include "ir/quant.h"
 
 #include <inttypes.h>
 
-/* Two kernels share a multiprocessor: one works while the next loads its first batch. */
-enum {
-    THREADS = 256,
-    RESIDENT_BLOCKS = 2,
-    BATCH_REGISTERS = 64,
-    PREFETCH_BYTES = 0,
-    BYTES_PER_WAVE = 48 << 20,
-    MIN_WAVES = 1
-};
-enum { DENSE_WIDTH = 8, STAGING_BYTES = 96 << 10 };
+/* Two kernels share a multiprocessor: one works while the next fills its ring. Each block takes nearly its
+ * half, needed or not, or some multiprocessors would get several blocks of one kernel and others none. */
+enum { SHARED_RESERVE = 3 << 10, FEWEST_SHARED = 78 << 10 };
 
-typedef struct Tiling {
-    int lanes, rows, depth, tokens, width;
-    bool integer;
-} Tiling;
+static int64_t shared_budget(const Target *target) {
+    return target->shared_bytes / (target->hopper ? 2 : 1) - SHARED_RESERVE;
+}
 
-static MatvecPart part_shape(const Node *product, int64_t blocks, bool is_constant) {
+static MatvecPart part_shape(const Node *product, int64_t blocks) {
     const TensorType *w = &product->operands[1]->type;
     return (MatvecPart){.rows = (int32_t)type_size(w, 0),
                         .columns = (int32_t)type_size(w, 1),
-                        .row_blocks = (int32_t)smaller(larger(blocks, 1), type_size(w, 0)),
-                        .is_constant = is_constant,
+                        .row_blocks = (int32_t)smaller(blocks, type_size(w, 0)),
                         .tokens = live_tokens(&product->operands[0]->type)};
 }
 
-static int64_t token_bytes(const MatvecPart *shape, bool integer) {
-    return ceil_div(shape->columns, UNIT) * (integer ? INTEGER_UNIT_BYTES : FLOAT_UNIT_BYTES);
+static int piece_width(const TensorType *w) {
+    return w->packed ? UNIT : DENSE_PIECE;
 }
 
 Status lower_matvec(Lowering *lowering) {
     const Node *node = lowering->node;
     const Value *x = node->operands[0], *w = node->operands[1];
-    int64_t blocks = smaller(4L * lowering->target->multiprocessors, ceil_div(type_size(&w->type, 0), 8));
-    MatvecPart part = part_shape(node, blocks, w->address.region == REGION_CONSTANTS);
-    Grid grid = {part.row_blocks * type_rows(&x->type), PLAIN_MATVEC_THREADS, token_bytes(&part, false), 0};
+    MatvecPart part = part_shape(node, 2L * lowering->target->multiprocessors);
+    MatvecTiling tiling = {.threads = MATVEC_MAX_THREADS,
+                           .width = piece_width(&w->type),
+                           .weights = 1,
+                           .is_constant = w->address.region == REGION_CONSTANTS,
+                           .row_bytes = type_row_bytes(&w->type),
+                           .rows = 1,
+                           .depth = w->type.packed ? 1 : MATVEC_MAX_DEPTH,
+                           .slots = 1};
+    matvec_tile(&tiling, &part, shared_budget(lowering->target));
+    Grid grid = {part.row_blocks * type_rows(&x->type), tiling.threads, tiling.shared_bytes, 0};
     const char *function = arena_printf(lowering->arena, "matvec_%s", element_name(w->type.element));
     PlainMatvecArguments *args = launch_precompiled(lowering, "matvec", function, grid, sizeof *args);
     args->x_type = (int32_t)x->type.element;
@@ -52,106 +51,89 @@ Status lower_matvec(Lowering *lowering) {
     return SINTER_OK;
 }
 
-/* ---- Blocks ---- */
-
-/* Shares out a block for each multiprocessor by bytes, so that all finish together. A long kernel has less to
- * gain from leaving room for the next, and takes more. */
-static MatvecPart share_blocks(const Emitter *e, const Part *part, Parts parts) {
-    int64_t bytes = parts_bytes(parts);
-    int64_t blocks = e->lowering->target->multiprocessors *
-                     smaller(larger(MIN_WAVES, ceil_div(bytes, BYTES_PER_WAVE)), RESIDENT_BLOCKS);
-    MatvecPart shape = part_shape(part->results.items[0]->node,
-                                  1 + (blocks - parts.count) * part->bytes / bytes, part->is_constant);
-    if (part->is_constant && e->lowering->target->hopper)
-        shape.prefetch_bytes = PREFETCH_BYTES / part->results.count / 16 * 16;
-    return shape;
-}
-
-/* ---- Tiling ---- */
-
-static int piece_registers(const TensorType *w, int width) {
-    QuantFormat format = quant_format(w->element);
-    return width * format.bits / 32 + w->packed + (format.flags & QUANT_GROUPS ? 1 : 0);
-}
-
-/* Cycles, roughly: each batch waits for memory once, each piece costs its instructions whether or not its
- * lane has work, and each pass ends in shuffles and an epilogue. */
-static int64_t tiling_cost(const Part *part, const MatvecPart *shape, Tiling t) {
-    enum { BATCH = 700, PASS = 150, SHUFFLES = 12, PACKED_PIECE = 100, DENSE_PIECE = 40 };
-    int64_t passes = ceil_div(ceil_div(shape->rows, shape->row_blocks), (int64_t)THREADS / t.lanes * t.rows);
-    int64_t batches = ceil_div(shape->columns / t.width, (int64_t)t.lanes * t.depth);
-    int64_t sums = (int64_t)t.rows * t.tokens * part->results.count;
-    int64_t piece = t.width == UNIT ? PACKED_PIECE : DENSE_PIECE;
-    return passes *
-           (PASS + sums * SHUFFLES + batches * (BATCH + t.depth * (sums * piece + t.tokens * piece / 2)));
-}
-
-static Tiling choose_tiling(const Emitter *e, const Part *part, const MatvecPart *shape, int64_t tokens) {
-    Tiling t = {.width = DENSE_WIDTH, .integer = e->body->module->reduced_precision};
-    for (int i = 0; i < part->results.count; i++) {
-        bool packed = weight_type(part->results.items[i])->packed;
-        t.width = packed ? UNIT : t.width;
-        t.integer &= packed;
+/* One block for each multiprocessor, each going to the part that has the most bytes for a block, so that all
+ * finish together. */
+static int64_t *share_blocks(Emitter *e, Parts parts) {
+    int64_t *blocks = NEW(e->arena, int64_t, parts.count);
+    for (int given = 0; given < larger(e->lowering->target->multiprocessors, parts.count); given++) {
+        int neediest = 0;
+        for (int i = 1; i < parts.count; i++)
+            if (parts.items[i].bytes * blocks[neediest] > parts.items[neediest].bytes * blocks[i])
+                neediest = i;
+        blocks[neediest]++;
     }
-    int64_t fitting = larger(1, STAGING_BYTES / token_bytes(shape, t.integer));
-    t.tokens = (int)ceil_div(tokens, ceil_div(tokens, fitting));
-    int registers = 0;
-    for (int i = 0; i < part->results.count; i++)
-        registers += piece_registers(weight_type(part->results.items[i]), t.width);
-    /* Several tokens, or floats against packed weights, take registers and make each piece's code long. */
-    int budget = t.tokens > 1 || (t.width == UNIT && !t.integer) ? BATCH_REGISTERS / 2 : BATCH_REGISTERS;
-
-    Tiling best = t;
-    best.lanes = 32;
-    best.rows = best.depth = 1;
-    for (t.lanes = 32; t.lanes >= 8; t.lanes /= 2)
-        for (t.rows = 1; t.rows * t.tokens <= t.lanes && t.rows <= 4; t.rows++)
-            for (t.depth = 1; t.rows * t.depth * registers <= budget; t.depth++)
-                best = tiling_cost(part, shape, t) < tiling_cost(part, shape, best) ? t : best;
-    return best;
+    return blocks;
 }
 
-/* ---- Source ---- */
+static MatvecTiling describe_part(const Emitter *e, const Part *part) {
+    MatvecTiling t = {.weights = part->results.count,
+                      .integer = e->body->module->reduced_precision,
+                      .is_constant = part->is_constant};
+    for (int i = 0; i < part->results.count; i++) {
+        const TensorType *w = weight_type(part->results.items[i]);
+        t.width = (int)larger(t.width, piece_width(w));
+        t.integer &= w->packed;
+        t.row_bytes = larger(t.row_bytes, type_row_bytes(w));
+    }
+    return t;
+}
 
-static void write_part(Emitter *e, const Part *part, const MatvecPart *shape, const Tiling *t, int index,
+/* The heaviest part chooses, and the others must be able to cover a row. */
+static int choose_threads(const Emitter *e, Parts parts, int64_t columns) {
+    const Part *heaviest = parts.items;
+    for (const Part *part = parts.items; part < parts.items + parts.count; part++)
+        heaviest = part->bytes > heaviest->bytes ? part : heaviest;
+    int64_t fewest = round_up(ceil_div(columns, UNIT), 32);
+    return (int)larger(fewest, matvec_threads(columns, describe_part(e, heaviest).width));
+}
+
+static void write_part(Emitter *e, const Part *part, const MatvecPart *p, const MatvecTiling *t, int index,
                        int64_t first_block, Text *out) {
     const char *finish = arena_printf(e->arena, "finish%d", index);
     hook_vector_sinks(e, finish, part->sinks, 1, part->results.items, part->results.count);
     text_printf(out,
-                "        constexpr MatvecPart part = {%d, %d, %d, %d, %d, %s};\n"
-                "        matvec<MatvecTiling<%d, %d, %d, %d, %d, %d, %s>%s>(\n"
+                "        constexpr MatvecPart part = {%d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %s};\n"
+                "        matvec<MatvecTiling<%d, %d, %d, %d, %s>%s>(\n"
                 "            args.site, part, blockIdx.x - %" PRId64 ", {%s},\n"
                 "            [&](int token, auto sink) { hooks.input(token, sink); },\n"
                 "            [&](int64_t offset) { return hooks.%s(offset); });\n",
-                shape->rows, shape->columns, shape->row_blocks, shape->is_constant, shape->prefetch_bytes,
-                emit_step_extent(e, shape->tokens), THREADS, t->lanes, t->rows, t->depth, t->tokens, t->width,
+                p->rows, p->columns, p->row_blocks, p->lanes, p->step_rows, p->chunk_rows, p->early_slots,
+                p->slot_bytes, p->sums_at, p->token_at, emit_step_extent(e, p->tokens), t->threads, t->rows,
+                t->depth, t->slots,
                 t->integer ? "IntegerInput" : arena_printf(e->arena, "FloatInput<%d>", t->width),
                 part_types(e, part), first_block, part_weights(e, part), finish);
 }
 
 Status generate_matvec(Emitter *e) {
+    const Target *target = e->lowering->target;
     Parts parts = find_parts(e);
     const Value *x = parts_input(parts);
-    int64_t tokens = type_rows(&x->type);
-    hook_row_source(e, "input", x, THREADS);
+    const int64_t *blocks = share_blocks(e, parts);
+    Grid grid = {.threads = choose_threads(e, parts, type_size(&x->type, -1)),
+                 .shared_bytes = target->hopper ? FEWEST_SHARED : 0};
+    hook_row_source(e, "input", x, grid.threads);
     e->two_steps = true;
     e->outermost_is_live = x->type.rank > 1;
 
     Text statements = {.arena = e->arena};
-    Grid grid = {.threads = THREADS};
+    int resident = target->hopper ? 2 : 1;
     text_printf(&statements, "    release_next_kernel();\n   ");
     for (int i = 0; i < parts.count; i++) {
         const Part *part = &parts.items[i];
-        MatvecPart shape = share_blocks(e, part, parts);
-        Tiling tiling = choose_tiling(e, part, &shape, tokens);
+        MatvecPart shape = part_shape(part->results.items[0]->node, blocks[i]);
+        MatvecTiling tiling = describe_part(e, part);
+        tiling.threads = grid.threads;
+        matvec_tile(&tiling, &shape, shared_budget(target));
+        if (!tiling.integer && tiling.width == UNIT)
+            resident = 1; /* the token takes too many registers */
         int64_t first_block = grid.blocks;
-        grid.blocks += shape.row_blocks * ceil_div(tokens, tiling.tokens);
-        grid.shared_bytes = larger(grid.shared_bytes, tiling.tokens * token_bytes(&shape, tiling.integer));
+        grid.blocks += shape.row_blocks * type_rows(&x->type);
+        grid.shared_bytes = larger(grid.shared_bytes, tiling.shared_bytes);
         text_printf(&statements, " if (blockIdx.x < %" PRId64 ") {\n", grid.blocks);
         write_part(e, part, &shape, &tiling, i, first_block, &statements);
         text_printf(&statements, i + 1 < parts.count ? "    } else" : "    }\n");
     }
     emit_launch(e, (KernelSource){parts_kernel_name(e, parts, "matvec"), "matvec.cuh",
-                                  text_string(&statements), grid, RESIDENT_BLOCKS, 0});
+                                  text_string(&statements), grid, resident, .holds_places = true});
     return SINTER_OK;
 }

@@ -179,7 +179,7 @@ DEVICE void delta_step(const Site &site, const DeltaShape &shape, const Hooks &h
 // read the old ones. Blocks start in order, so those are all running or done.
 struct TrailingBlocks {
     uint32_t *arrivals;
-    uint32_t leading_blocks;
+    uint32_t leading_blocks, all_blocks;
 
     DEVICE bool includes_this_block() const { return blockIdx.x >= leading_blocks; }
 
@@ -194,7 +194,7 @@ struct TrailingBlocks {
         if (threadIdx.x == 0) {
             while (*(volatile uint32_t *)arrivals < leading_blocks) {
             }
-            atomicInc(arrivals, gridDim.x - 1); // the last one back sets it to zero
+            atomicInc(arrivals, all_blocks - 1); // the last one back sets it to zero
         }
         __syncthreads();
         return (int64_t)(blockIdx.x - leading_blocks) * blockDim.x + threadIdx.x;

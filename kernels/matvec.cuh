@@ -1,142 +1,184 @@
-// Narrow products. A block owns a run of rows, and a team of lanes takes a few of them at a time. Its first
-// batch of weights is in registers before the kernel before it ends; then the block stages its tokens, and
-// streams the rest.
+// Narrow products. A block owns a run of rows, which it streams through a ring in shared memory; the ring is
+// full before the kernel before it ends. Each thread keeps its own few columns of the token in registers, and
+// multiplies that piece of one row after another. The pieces' sums meet in shared memory, and then a thread
+// finishes each row.
 #pragma once
 
 #include "kernels/matvec_pieces.cuh"
+#include "kernels/ring.cuh"
 
-// A lane's batch is `Depth` pieces of each of `Rows` rows; a block serves `Tokens` tokens.
-template <int Threads, int Lanes, int Rows, int Depth, int Tokens, int Width, class InputType>
+// In each step, a thread takes `Depth` pieces of each of `Rows` rows.
+template <int Threads, int Rows, int Depth, int Slots, class InputType>
 struct MatvecTiling {
-    static constexpr int LANES = Lanes, TEAMS = Threads / Lanes, ROWS = Rows, DEPTH = Depth, TOKENS = Tokens;
-    static constexpr int WIDTH = Width;
+    static constexpr int THREADS = Threads, ROWS = Rows, DEPTH = Depth, SLOTS = Slots;
     using Input = InputType;
-    static_assert(Rows * Tokens <= Lanes, "each result is finished by a lane of its own");
 };
 
-template <class Tiling, ElementType... Types>
-struct MatvecBatch {
-    static constexpr int WEIGHTS = sizeof...(Types), STRIDE = Tiling::LANES * Tiling::DEPTH;
-    using Sums = float[Tiling::TOKENS][Tiling::ROWS][WEIGHTS];
-
-    Pieces<Tiling::WIDTH, Types...> pieces[Tiling::DEPTH * Tiling::ROWS];
-
-    // The lane's piece at a depth of the batch that starts at `first`.
-    static DEVICE int piece_at(int first, int depth) {
-        return first + depth * Tiling::LANES + Team<Tiling::LANES>::lane();
-    }
-
-    static DEVICE bool is_inside(int piece, int columns) {
-        return columns / Tiling::WIDTH % STRIDE == 0 || piece < columns / Tiling::WIDTH;
-    }
-
-    // Past the last row or piece it loads that one again, which costs less than a branch.
-    DEVICE void load(const void *const *weights, int columns, int row, int end_row, int first) {
+// Adds each of a granule's `Count` sums over its lanes, and leaves sum i in the i-th run of lanes. Halving
+// the number of sums at each shuffle saves most of them.
+template <int Count, int Distance = MATVEC_GRANULE / 2>
+DEVICE float fold_sums(const float *sums) {
+    if constexpr (Count == 1) {
+        return Team<2 * Distance, true>::reduce(OP_SUM, sums[0]);
+    } else {
+        bool upper = threadIdx.x & Distance;
+        float kept[Count / 2];
 #pragma unroll
-        for (int i = 0; i < Tiling::DEPTH * Tiling::ROWS; i++) {
-            int piece = piece_at(first, i / Tiling::ROWS);
-            pieces[i].load(weights, min(row + i % Tiling::ROWS, end_row - 1), columns,
-                           is_inside(piece, columns) ? piece : columns / Tiling::WIDTH - 1);
-        }
+        for (int i = 0; i < Count / 2; i++)
+            kept[i] = (upper ? sums[Count / 2 + i] : sums[i]) +
+                      __shfl_xor_sync(WHOLE_WARP, upper ? sums[i] : sums[Count / 2 + i], Distance);
+        return fold_sums<Count / 2, Distance / 2>(kept);
     }
-
-    DEVICE void accumulate(int columns, int first, const char *staged, int token_bytes, int tokens,
-                           Sums &sums) const {
-#pragma unroll
-        for (int i = 0; i < Tiling::DEPTH * Tiling::TOKENS; i++) {
-            int depth = i / Tiling::TOKENS, t = i % Tiling::TOKENS, piece = piece_at(first, depth);
-            if (!is_inside(piece, columns) || (t > 0 && t >= tokens))
-                continue;
-            typename Tiling::Input input;
-            input.load(staged + t * token_bytes, piece);
-#pragma unroll
-            for (int r = 0; r < Tiling::ROWS; r++)
-                pieces[depth * Tiling::ROWS + r].add_dots(input, sums[t][r]);
-        }
-    }
-
-    // Sums over the team, and leaves lane t * ROWS + r with token t's results for row r.
-    static DEVICE void share_out(const Sums &sums, float (&held)[WEIGHTS]) {
-#pragma unroll
-        for (int i = 0; i < Tiling::TOKENS * Tiling::ROWS; i++)
-#pragma unroll
-            for (int w = 0; w < WEIGHTS; w++) {
-                float sum =
-                    Team<Tiling::LANES, true>::reduce(OP_SUM, sums[i / Tiling::ROWS][i % Tiling::ROWS][w]);
-                held[w] = i == 0 || Team<Tiling::LANES>::lane() == i ? sum : held[w];
-            }
-    }
-};
-
-// Starts rows on their way to the L2 cache, while the memory would otherwise idle.
-template <ElementType Type, int Width>
-DEVICE void prefetch_rows(const void *weight, int begin, int end, int columns, int most_bytes) {
-#if __CUDA_ARCH__ >= 900
-    constexpr int CHUNK = 4096;
-    int64_t row_bytes = Piece<Type, Width>::row_bytes(columns);
-    int left = (int)smaller((end - begin) * row_bytes, most_bytes) - (int)threadIdx.x * CHUNK;
-    if (most_bytes && left > 0)
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
-                         __cvta_generic_to_global(weight) + begin * row_bytes + threadIdx.x * CHUNK),
-                     "r"(min(left, CHUNK)));
-#endif
 }
 
-// input(token, sink) is a row source for the whole block. finish(token * rows + row) returns a function that
+template <class Tiling, ElementType... Types>
+struct Matvec {
+    using Input = typename Tiling::Input;
+    static constexpr int WEIGHTS = sizeof...(Types), ROWS = Tiling::ROWS, DEPTH = Tiling::DEPTH;
+    using Weights = const void *const (&)[WEIGHTS];
+
+    const MatvecPart &part;
+    char *shared;
+    int next_row, end_row, next_weight; // of what the ring has not yet asked for
+    Ring<Tiling::THREADS, Tiling::SLOTS> ring;
+
+    DEVICE int lane() const { return threadIdx.x % part.lanes; }
+
+    // The thread's piece at a depth. Past the row's end it is the last one again, and does not count.
+    DEVICE int piece_at(int depth) const {
+        return min(depth * part.lanes + lane(), part.columns / Input::WIDTH - 1);
+    }
+
+    DEVICE bool counts(int depth) const {
+        return (depth + 1) * part.lanes <= part.columns / Input::WIDTH ||
+               depth * part.lanes + lane() < part.columns / Input::WIDTH;
+    }
+
+    DEVICE float *granule_sums(int weight, int granule) const {
+        return (float *)(shared + part.sums_at) +
+               (weight * (part.lanes / MATVEC_GRANULE) + granule) * part.chunk_rows;
+    }
+
+    // The ring carries a step's rows of each weight in turn.
+    DEVICE void request(Weights weights) {
+        const char *from = nullptr;
+        int index = 0, row_bytes = 0;
+        auto choose = [&](int bytes) {
+            if (index == 0 || index == next_weight) {
+                from = (const char *)weights[index];
+                row_bytes = bytes;
+            }
+            index++;
+        };
+        (choose(Piece<Types, Input::WIDTH>::row_bytes(part.columns)), ...);
+        ring.fill(from + (int64_t)next_row * row_bytes,
+                  max(min(end_row - next_row, part.step_rows), 0) * row_bytes);
+        next_weight = next_weight == WEIGHTS - 1 ? 0 : next_weight + 1;
+        next_row += next_weight ? 0 : part.step_rows;
+    }
+
+    // Multiplies the `count` rows of a slot, which are rows `first` onwards of the chunk.
+    template <ElementType Type>
+    DEVICE void multiply(const uint8_t *slot, const Input (&inputs)[DEPTH], int weight, int first,
+                         int count) const {
+        if (threadIdx.x / WARP * WARP / part.lanes * ROWS >= count)
+            return;
+        int own_first = threadIdx.x / part.lanes * ROWS;
+        float sums[ROWS];
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            sums[r] = 0;
+#pragma unroll
+            for (int depth = 0; depth < DEPTH; depth++) {
+                Piece<Type, Input::WIDTH> piece;
+                piece.load(slot + (min(own_first, part.step_rows - ROWS) + r) * piece.row_bytes(part.columns),
+                           part.columns, piece_at(depth));
+                sums[r] = counts(depth) ? piece.add_dot(inputs[depth], sums[r]) : sums[r];
+            }
+        }
+        float sum = fold_sums<ROWS>(sums);
+        int row = own_first + threadIdx.x % MATVEC_GRANULE / (MATVEC_GRANULE / ROWS);
+        if (threadIdx.x % (MATVEC_GRANULE / ROWS) == 0 && row < count)
+            granule_sums(weight, lane() / MATVEC_GRANULE)[first + row] = sum;
+    }
+
+    template <ElementType Type>
+    DEVICE void step(Weights weights, const Input (&inputs)[DEPTH], int weight, int first, int count) {
+        multiply<Type>(ring.take(), inputs, weight, first, count);
+        if (next_row < end_row)
+            __syncthreads();
+        request(weights);
+    }
+
+    DEVICE void gather_sums(float (&held)[WEIGHTS]) const {
+#pragma unroll
+        for (int weight = 0; weight < WEIGHTS; weight++) {
+            held[weight] = 0;
+#pragma unroll 20
+            for (int granule = 0; granule < part.lanes / MATVEC_GRANULE; granule++)
+                held[weight] += granule_sums(weight, granule)[threadIdx.x];
+        }
+    }
+
+    template <class Source>
+    DEVICE void start(Weights weights, int token, Source source, Input (&inputs)[DEPTH]) {
+        char *staged = shared + part.token_at;
+        ring.open();
+#pragma unroll 1
+        for (int slot = 0; slot < part.early_slots; slot++)
+            request(weights);
+        source(token, [&](int column, auto values) { Input::stage(staged, part.columns, column, values); });
+        await_earlier_kernels();
+        __syncthreads();
+#pragma unroll
+        for (int depth = 0; depth < DEPTH; depth++)
+            inputs[depth].load(staged, piece_at(depth));
+        if (part.early_slots < Tiling::SLOTS) {
+            ring.order_after_stores();
+            __syncthreads();
+        }
+#pragma unroll 1
+        for (int slot = part.early_slots; slot < Tiling::SLOTS; slot++)
+            request(weights);
+    }
+
+    template <class Source, class Finish>
+    DEVICE void run(Weights weights, int token, Source source, Finish finish) {
+        int chunk = next_row;
+        Input inputs[DEPTH];
+        start(weights, token, source, inputs);
+#pragma unroll 1
+        for (;; __syncthreads()) {
+            int count = min(end_row - chunk, part.chunk_rows);
+            auto store = finish((int64_t)token * part.rows + chunk + min((int)threadIdx.x, count - 1));
+#pragma unroll 1
+            for (int first = 0; first < count; first += part.step_rows) {
+                int weight = 0;
+                (step<Types>(weights, inputs, weight++, first, min(count - first, part.step_rows)), ...);
+            }
+            __syncthreads();
+            if (threadIdx.x < count) {
+                float held[WEIGHTS];
+                gather_sums(held);
+                store(held);
+            }
+            chunk += count;
+            if (chunk == end_row)
+                return;
+        }
+    }
+};
+
+// source(token, sink) is a row source for the whole block. finish(token * rows + row) returns a function that
 // takes that element of each weight's product.
-template <class Tiling, ElementType... Types, class Input, class Finish>
-DEVICE void matvec(const Site &site, const MatvecPart &part, int block,
-                   const void *const (&weights)[sizeof...(Types)], Input input, Finish finish) {
-    using Batch = MatvecBatch<Tiling, Types...>;
-    extern __shared__ __align__(16) char staged[];
-    int first_token = block / part.row_blocks * Tiling::TOKENS, row_block = block % part.row_blocks;
-    int tokens = (int)smaller(step_extent(site.step, part.tokens) - first_token, Tiling::TOKENS);
-    int token_bytes = (int)ceil_div(part.columns, UNIT) * Tiling::Input::UNIT_BYTES;
+template <class Tiling, ElementType... Types, class Source, class Finish>
+DEVICE void matvec(const Site &site, const MatvecPart &part, uint32_t block,
+                   const void *const (&weights)[sizeof...(Types)], Source source, Finish finish) {
+    extern __shared__ __align__(128) char matvec_memory[];
+    int token = block / part.row_blocks, row_block = block % part.row_blocks;
     int share = part.rows / part.row_blocks, extra = part.rows % part.row_blocks;
     int begin = row_block * share + min(row_block, extra), end = begin + share + (row_block < extra);
-    // A warp goes on while its first team has rows, and the others repeat the last one, so it never diverges.
-    int row = begin + threadIdx.x / Tiling::LANES * Tiling::ROWS;
-    int stop = end + threadIdx.x % WARP / Tiling::LANES * Tiling::ROWS;
-    if (tokens <= 0)
-        return;
-
-    Batch batch;
-
-    if (!part.is_constant)
-        await_earlier_kernels();
-    if (row < stop)
-        batch.load(weights, part.columns, row, end, 0);
-    int index = 0;
-    (prefetch_rows<Types, Tiling::WIDTH>(weights[index++], begin, end, part.columns, part.prefetch_bytes),
-     ...);
-
-#pragma unroll 1
-    for (int t = 0; t < (Tiling::TOKENS > 1 ? tokens : 1); t++)
-        input(first_token + t, [&](int column, auto values) {
-            Tiling::Input::stage(staged + t * token_bytes, part.columns, column, values);
-        });
-    await_earlier_kernels();
-    __syncthreads();
-
-    while (row < stop) {
-        int lane = Team<Tiling::LANES>::lane(), own_token = lane / Tiling::ROWS,
-            own_row = row + lane % Tiling::ROWS;
-        auto store =
-            finish((int64_t)(first_token + min(own_token, tokens - 1)) * part.rows + min(own_row, end - 1));
-        typename Batch::Sums sums = {};
-#pragma unroll 1
-        for (int first = 0;; batch.load(weights, part.columns, row, end, first)) {
-            batch.accumulate(part.columns, first, staged, token_bytes, tokens, sums);
-            first += Batch::STRIDE;
-            if (first >= part.columns / Tiling::WIDTH)
-                break;
-        }
-        row += Tiling::TEAMS * Tiling::ROWS;
-        if (row < stop)
-            batch.load(weights, part.columns, row, end, 0);
-        float held[Batch::WEIGHTS];
-        Batch::share_out(sums, held);
-        if (own_token < tokens && own_row < end)
-            store(held);
-    }
+    if (token < step_extent(site.step, part.tokens))
+        Matvec<Tiling, Types...>{part, matvec_memory, begin, end, 0, {matvec_memory, part.slot_bytes}}.run(
+            weights, token, source, finish);
 }

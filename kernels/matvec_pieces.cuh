@@ -8,7 +8,7 @@
 // `Width` of a token's elements, as they are.
 template <int Width>
 struct FloatInput {
-    static constexpr int UNIT_BYTES = FLOAT_UNIT_BYTES;
+    static constexpr int WIDTH = Width, UNIT_BYTES = FLOAT_UNIT_BYTES;
     float x[Width];
 
     template <int Count>
@@ -27,7 +27,7 @@ struct FloatInput {
 // A unit as 16-bit integers. They cost twice the instructions of 8-bit ones, which memory hides, and they
 // keep a channel accurate beside one a hundred times larger.
 struct alignas(16) IntegerInput {
-    static constexpr int UNIT_BYTES = INTEGER_UNIT_BYTES;
+    static constexpr int WIDTH = UNIT, UNIT_BYTES = INTEGER_UNIT_BYTES;
     static constexpr float LARGEST = 32767, SMALLEST_SCALE = 1e-36F;
     int32_t pairs[UNIT / 2];
     float sums[2]; // of each half of the unit, for the weights' minimum and zero point
@@ -82,12 +82,12 @@ struct Piece {
     static constexpr int EACH = 16 / plain_bytes(Type);
     Lanes<Type, EACH> vectors[Width / EACH];
 
-    static DEVICE int64_t row_bytes(int columns) { return (int64_t)columns * plain_bytes(Type); }
+    static DEVICE int row_bytes(int columns) { return columns * plain_bytes(Type); }
 
     DEVICE void load(const uint8_t *row, int, uint32_t piece) {
 #pragma unroll
         for (int i = 0; i < Width / EACH; i++)
-            vectors[i] = Lanes<Type, EACH>::of(__ldcs((const uint4 *)row + piece * (Width / EACH) + i));
+            vectors[i] = Lanes<Type, EACH>::load(row, piece * Width + i * EACH);
     }
 
     DEVICE float add_dot(const FloatInput<Width> &input, float sum) const {
@@ -104,10 +104,10 @@ struct Piece<Type, UNIT, true> {
     using Unit = PackedUnit<Type>;
     Unit unit;
 
-    static DEVICE int64_t row_bytes(int columns) { return packed_layout(quant_format(Type), columns).bytes; }
+    static DEVICE int row_bytes(int columns) { return (int)packed_layout(quant_format(Type), columns).bytes; }
 
     DEVICE void load(const uint8_t *row, int columns, uint32_t piece) {
-        unit.load(row, packed_layout(quant_format(Type), columns), piece);
+        unit.template load<false>(row, packed_layout(quant_format(Type), columns), piece);
     }
 
     DEVICE float add_dot(const FloatInput<UNIT> &input, float sum) const {
@@ -137,29 +137,5 @@ struct Piece<Type, UNIT, true> {
             sum = fmaf(scale * input.scale, (float)dot, fmaf(-offset, total, sum));
         }
         return sum;
-    }
-};
-
-// The pieces at one place in each of a part's weights.
-template <int Width, ElementType... Types>
-struct Pieces {
-    DEVICE void load(const void *const *, int, int, uint32_t) {}
-    template <class Input>
-    DEVICE void add_dots(const Input &, float *) const {}
-};
-
-template <int Width, ElementType First, ElementType... Rest>
-struct Pieces<Width, First, Rest...> : Pieces<Width, Rest...> {
-    Piece<First, Width> own;
-
-    DEVICE void load(const void *const *weights, int row, int columns, uint32_t piece) {
-        own.load((const uint8_t *)weights[0] + row * own.row_bytes(columns), columns, piece);
-        Pieces<Width, Rest...>::load(weights + 1, row, columns, piece);
-    }
-
-    template <class Input>
-    DEVICE void add_dots(const Input &input, float *sums) const {
-        sums[0] = own.add_dot(input, sums[0]);
-        Pieces<Width, Rest...>::add_dots(input, sums + 1);
     }
 };

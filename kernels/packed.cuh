@@ -5,19 +5,28 @@
 #include "ir/quant.h"
 #include "kernels/device.cuh"
 
-// Item i of a plane of `Count`-word items. Weights are read once, so they are marked to leave the caches
-// first.
+// Weights in global memory are read once, so they are marked to leave the caches first.
+template <bool Global, class Word>
+DEVICE Word load_weights(const Word *word) {
+    if constexpr (Global)
+        return __ldcs(word);
+    else
+        return *word;
+}
+
+// Item i of a plane of `Count`-word items.
 template <int Count>
 struct Words {
     uint32_t items[Count ? Count : 1];
 
+    template <bool Global = true>
     DEVICE void load(const uint8_t *plane, uint32_t i) {
         using Word = typename Access<(Count < 4 ? 4 * Count : 16)>::Word;
         constexpr int PARTS = sizeof items / sizeof(Word);
         Word parts[PARTS];
 #pragma unroll
         for (int part = 0; part < PARTS; part++)
-            parts[part] = __ldcs((const Word *)plane + i * PARTS + part);
+            parts[part] = load_weights<Global>((const Word *)plane + i * PARTS + part);
         memcpy(items, parts, sizeof items);
     }
 };
@@ -35,14 +44,15 @@ struct PackedUnit {
     Words<HIGH_BITS> high;
     uint32_t groups, factors;
 
+    template <bool Global = true>
     DEVICE void load(const uint8_t *row, const PackedLayout &layout, uint32_t unit) {
         constexpr uint32_t units_per_block = quant_format(Type).block / UNIT;
-        low.load(row, unit);
+        low.template load<Global>(row, unit);
         if constexpr (HIGH_BITS > 0)
-            high.load(row + layout.high_at, unit);
+            high.template load<Global>(row + layout.high_at, unit);
         if constexpr (GROUP_BYTES > 0)
-            groups = small_item<GROUPS * GROUP_BYTES>(row + layout.groups_at, unit);
-        factors = small_item<(HAS_MIN ? 4 : 2)>(row + layout.blocks_at, unit / units_per_block);
+            groups = small_item<Global, GROUPS * GROUP_BYTES>(row + layout.groups_at, unit);
+        factors = small_item<Global, (HAS_MIN ? 4 : 2)>(row + layout.blocks_at, unit / units_per_block);
     }
 
     // The codes of weights 4 * quad to 4 * quad + 3, lowest byte first.
@@ -86,9 +96,9 @@ struct PackedUnit {
     }
 
   private:
-    template <int Bytes>
+    template <bool Global, int Bytes>
     static DEVICE uint32_t small_item(const uint8_t *plane, uint32_t i) {
-        return __ldcs((const typename Access<Bytes>::Word *)plane + i);
+        return load_weights<Global>((const typename Access<Bytes>::Word *)plane + i);
     }
 
     template <int Bits>
