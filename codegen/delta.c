@@ -113,9 +113,11 @@ static PlainDeltaArguments *launch_chunks(Lowering *lowering, const DeltaShape *
 }
 
 static bool runs_in_chunks(const Lowering *lowering, const StoredDelta *delta, const DeltaShape *shape) {
-    return !delta_is_narrow(delta->node, lowering->graph) && shape->key_size <= DELTA_CHUNK_KEYS &&
-           shape->key_size % DELTA_KEY_ALIGNMENT == 0 && shape->value_size % DELTA_SCAN_COLUMNS == 0 &&
-           delta->operands[DELTA_STATE].element == TYPE_F32;
+    /* Offsets within a chunk or a matrix have 32 bits. */
+    int64_t span = larger(shape->value_size, shape->key_size) * shape->heads * DELTA_CHUNK_KEYS;
+    return !delta_is_narrow(delta->node, lowering->graph) && span <= INT32_MAX &&
+           shape->key_size <= DELTA_CHUNK_KEYS && shape->key_size % DELTA_KEY_ALIGNMENT == 0 &&
+           shape->value_size % DELTA_SCAN_COLUMNS == 0 && delta->operands[DELTA_STATE].element == TYPE_F32;
 }
 
 static Status lower_stored(Lowering *lowering, const StoredDelta *delta) {

@@ -49,15 +49,15 @@ struct ChunkedDelta {
     }
 
     DEVICE ChunkRows rows_by_head(const DeltaOperand &operand, int chunk, int size, int skipped = 0) const {
-        return {operand, value_row(chunk) * size + skipped, (int64_t)rule.shape.heads * size,
-                chunks.length(chunk), size};
+        return {operand, value_row(chunk) * size + skipped, rule.shape.heads * size, chunks.length(chunk),
+                size};
     }
 
-    DEVICE ChunkRows rows_by_key_head(const DeltaOperand &operand, int chunk) const {
+    DEVICE ChunkRows rows_by_key_head(const DeltaOperand &operand, int chunk, int key_head) const {
         const DeltaShape &shape = rule.shape;
-        int64_t row = (span.key_first + chunks.start(chunk)) * shape.key_heads + key_head_of(shape, head);
-        return {operand, row * shape.key_size, (int64_t)shape.key_heads * shape.key_size,
-                chunks.length(chunk), shape.key_size};
+        int64_t row = (span.key_first + chunks.start(chunk)) * shape.key_heads + key_head;
+        return {operand, row * shape.key_size, shape.key_heads * shape.key_size, chunks.length(chunk),
+                shape.key_size};
     }
 
     DEVICE auto gates_of(int chunk) const {
@@ -69,13 +69,14 @@ struct ChunkedDelta {
 
     DEVICE void prepare(int own_stage) const {
         Chunk &stage = stages[own_stage];
+        int key_head = key_head_of(rule.shape, head);
         for (int chunk = own_stage; chunk < chunks.count; chunk += stage_count) {
             float beta = rows_by_head(rule.beta, chunk, 1).own();
             auto gates = gates_of(chunk);
             if (chunk >= stage_count)
                 await_barrier(emptied(own_stage), barrier_threads());
-            rows_by_key_head(rule.k, chunk).stage(stage.k, DELTA_CHUNK_KEYS);
-            rows_by_key_head(rule.q, chunk).stage(stage.q, DELTA_CHUNK_KEYS);
+            rows_by_key_head(rule.k, chunk, key_head).stage(stage.k);
+            rows_by_key_head(rule.q, chunk, key_head).stage(stage.q);
             rows_by_head(rule.v, chunk, rule.shape.value_size, first_column)
                 .stage(stage.v, scan_warps * DELTA_SCAN_COLUMNS);
             commit_copies();
@@ -98,16 +99,6 @@ struct ChunkedDelta {
         return matrix * shape.key_size * shape.value_size + own_column();
     }
 
-    DEVICE void store_out(int chunk, const TokenSums &sums) const {
-        const DeltaShape &shape = rule.shape;
-        int64_t first = value_row(chunk) * shape.value_size + own_column();
-        int64_t stride = (int64_t)shape.heads * shape.value_size;
-        if (rule.out_type == TYPE_BF16)
-            store_tokens((uint16_t *)rule.out + first, stride, chunks.length(chunk), sums, shape.scale);
-        else
-            store_tokens((float *)rule.out + first, stride, chunks.length(chunk), sums, shape.scale);
-    }
-
     DEVICE void copy_older_snapshots() const {
         for (int slot = span.length; slot < rule.shape.snapshots && !rule.keeps_snapshots; slot++) {
             int64_t from = state_offset(rule.snapshot_rows, slot),
@@ -121,23 +112,34 @@ struct ChunkedDelta {
         }
     }
 
+    // Takes the warp through chunks [first, end).
+    template <class Element>
+    DEVICE void advance(DeltaScan<Terms, PerChannel> &warp, int first, int end) const {
+        const DeltaShape &shape = rule.shape;
+        Element *out = (Element *)rule.out + value_row(first) * shape.value_size + own_column();
+        int stride = shape.heads * shape.value_size, stage = first % stage_count;
+        for (int chunk = first; chunk < end; chunk++, out += DELTA_CHUNK * stride) {
+            await_barrier(filled(stage), barrier_threads());
+            warp.advance(stages[stage], [&](const TokenSums &sums) {
+                store_tokens(out, stride, chunks.length(chunk), sums, shape.scale);
+            });
+            if (chunk + stage_count < chunks.count)
+                signal_barrier(emptied(stage), barrier_threads());
+            stage = stage + 1 == stage_count ? 0 : stage + 1;
+        }
+    }
+
     DEVICE void scan() const {
         DeltaScan<Terms, PerChannel> warp = {};
         const float *old_state = (const float *)rule.state.data + state_offset(rule.state_rows, 0);
-        warp.for_state(rule.shape, [&](int at, float &x) { x = old_state[at]; });
-        int chunk = 0, stage = 0;
-        for (int snapshot = chunks.singles; snapshot >= 0; snapshot--) {
-            for (; chunk < chunks.count - snapshot;
-                 chunk++, stage = stage + 1 == stage_count ? 0 : stage + 1) {
-                TokenSums out = {};
-                await_barrier(filled(stage), barrier_threads());
-                warp.advance(stages[stage], out);
-                if (chunk + stage_count < chunks.count)
-                    signal_barrier(emptied(stage), barrier_threads());
-                store_out(chunk, out);
-            }
-            float *new_state = rule.new_state + state_offset(rule.new_state_rows, snapshot);
-            warp.for_state(rule.shape, [&](int at, float x) { new_state[at] = x; });
+        warp.for_state(rule.shape, old_state, [](float stored, float &held) { held = stored; });
+        for (int first = 0, end = chunks.count - chunks.singles; first < chunks.count; first = end++) {
+            if (rule.out_type == TYPE_BF16)
+                advance<uint16_t>(warp, first, end);
+            else
+                advance<float>(warp, first, end);
+            float *new_state = rule.new_state + state_offset(rule.new_state_rows, chunks.count - end);
+            warp.for_state(rule.shape, new_state, [](float &stored, float held) { stored = held; });
         }
         copy_older_snapshots();
     }

@@ -5,44 +5,53 @@
 
 #include "kernels/delta_chunk_stage.cuh"
 
+DEVICE int log2_of(int power_of_two) {
+    return 31 - __clz(power_of_two);
+}
+
 // One head's rows of an operand, for the tokens of a chunk.
 struct ChunkRows {
     const DeltaOperand &operand;
-    int64_t first, stride; // in elements
-    int rows, columns;     // all past these counts as zero
+    int64_t first; // in elements, as is the stride
+    int stride;
+    int rows, columns; // all past these counts as zero
 
     DEVICE bool has(int row, int column) const { return row < rows && column < columns; }
 
     template <ElementType Type, int Count>
     DEVICE Lanes<Type, Count> load(int row, int column) const {
-        return has(row, column) ? Lanes<Type, Count>::load(operand.data, first + row * stride + column)
+        return has(row, column) ? Lanes<Type, Count>::load(operand.data, first + (row * stride + column))
                                 : Lanes<Type, Count>{};
     }
 
     // Of an operand with one number for each token, the lane's.
     DEVICE float own() const {
-        int row = threadIdx.x % WARP;
-        return row < rows ? load_float((ElementType)operand.type, operand.data, first + row * stride) : 0;
+        float x;
+        with_float_type(operand.type, [&](auto tag) { x = load<tag.type, 1>(threadIdx.x % WARP, 0)[0]; });
+        return x;
     }
 
     // `width` is a power of two. One term is a bf16 operand as it is, so the copy may still be under way.
     template <int Columns>
-    DEVICE void stage(TokenRows<1, Columns> &to, uint32_t width) const {
-        uint32_t lane = threadIdx.x % WARP, lanes = width / 8, column = lane % lanes * 8, row = lane / lanes;
-        const uint16_t *from = (const uint16_t *)operand.data + first + row * stride + column;
+    DEVICE void stage(TokenRows<1, Columns> &to, int width = Columns) const {
+        int lanes = width / 8, step = WARP >> log2_of(lanes);
+        int row = threadIdx.x % WARP >> log2_of(lanes), column = (threadIdx.x & (lanes - 1)) * 8;
+        int rows_left = column < columns ? rows - row : 0;
+        const uint16_t *from = (const uint16_t *)operand.data + first + (row * stride + column);
 #pragma unroll
-        for (uint32_t i = 0; i < Columns / 8; i++, row += WARP / lanes, from += WARP / lanes * stride)
+        for (int i = 0; i < Columns / 8; i++)
             if (i < lanes)
-                copy_async(&to.at[0][row][column], from, has(row, column));
+                copy_async(&to.at[0][row + i * step][column], from + (int64_t)(i * step) * stride,
+                           i * step < rows_left);
     }
 
     template <int Columns>
-    DEVICE void stage(TokenRows<2, Columns> &to, uint32_t width) const {
+    DEVICE void stage(TokenRows<2, Columns> &to, int width = Columns) const {
         constexpr int BATCH = Columns / 8;
-        uint32_t lane = threadIdx.x % WARP, lanes = width / 4, column = lane % lanes * 4, step = WARP / lanes;
+        int lanes = width / 4, step = WARP >> log2_of(lanes), column = (threadIdx.x & (lanes - 1)) * 4;
         with_float_type(operand.type, [&](auto tag) {
 #pragma unroll 1
-            for (uint32_t row = lane / lanes; row < DELTA_CHUNK; row += BATCH * step) {
+            for (int row = threadIdx.x % WARP >> log2_of(lanes); row < DELTA_CHUNK; row += BATCH * step) {
                 Lanes<tag.type, 4> x[BATCH];
 #pragma unroll
                 for (int i = 0; i < BATCH; i++)

@@ -18,16 +18,17 @@ struct DeltaScan {
 
     Accumulator state[KEY_TILES][2];
 
-    // Calls visit(offset, element) for the thread's part of a matrix whose first column is the warp's.
-    template <class Visit>
-    DEVICE void for_state(const DeltaShape &shape, Visit visit) {
+    // Calls visit(stored, held) for the thread's part of a matrix whose first column is the warp's.
+    template <class Float, class Visit>
+    DEVICE void for_state(const DeltaShape &shape, Float *matrix, Visit visit) {
+        int stride = shape.value_size;
+        matrix += fragment_column() * stride + fragment_row();
 #pragma unroll
-        for (int i = 0; i < 2 * KEY_TILES; i++)
+        for (int i = 0; i < 2 * KEY_TILES; i++, matrix += 8 * stride)
             if (i * 8 < shape.key_size)
 #pragma unroll
                 for (int e = 0; e < 4; e++)
-                    visit((i * 8 + fragment_column() + e % 2) * shape.value_size + fragment_row() + e / 2 * 8,
-                          state[i / 2][i % 2].at[e]);
+                    visit((matrix + e % 2 * stride)[e / 2 * 8], state[i / 2][i % 2].at[e]);
     }
 
     template <int Tiles>
@@ -86,17 +87,19 @@ struct DeltaScan {
                 mma(state[key], Tile<Terms>::of(updates[t]), keys.template tile<SIDE_B, true>(t, key));
     }
 
-    DEVICE void advance(const Chunk &stage, TokenSums &out) {
+    template <class Store>
+    DEVICE void advance(const Chunk &stage, Store store) {
         Tile<Terms> held[KEY_TILES];
 #pragma unroll
         for (int key = 0; key < KEY_TILES; key++)
             held[key] = Tile<Terms>::of(state[key]);
-        TokenSums recalled = {}, updates = {};
+        TokenSums recalled = {}, updates = {}, out = {};
         recall(stage, held, stage.k, recalled);
         recall(stage, held, stage.q, out);
         decay(stage);
         find_updates(stage, recalled, updates);
         stage.ready.attend.apply({Tile<Terms>::of(updates[0]), Tile<Terms>::of(updates[1])}, out);
+        store(out);
         if constexpr (PerChannel) {
             remember(stage.gates.k_to_end, updates);
         } else {
@@ -106,20 +109,33 @@ struct DeltaScan {
     }
 };
 
+// Stores with no branch, which would keep them from overlapping the products.
+DEVICE void store_if(bool wanted, float *to, float x) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.f32 [%1], %2; }" ::"r"((uint32_t)wanted),
+                 "l"(__cvta_generic_to_global(to)), "f"(x));
+}
+
+DEVICE void store_if(bool wanted, uint16_t *to, uint2 x) {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v2.u32 [%1], {%2, %3}; }" ::"r"((uint32_t)wanted),
+        "l"(__cvta_generic_to_global(to)), "r"(x.x), "r"(x.y));
+}
+
 // Stores the first `tokens` rows of 16 columns, which are `stride` elements apart.
-DEVICE void store_tokens(float *to, int64_t stride, int tokens, const TokenSums &sums, float scale) {
+DEVICE void store_tokens(float *to, int stride, int tokens, const TokenSums &sums, float scale) {
+    to += fragment_column() * stride + fragment_row();
 #pragma unroll
     for (int i = 0; i < 2 * CHUNK_TILES; i++)
 #pragma unroll
         for (int e = 0; e < 4; e++) {
-            int token = i * 8 + fragment_column() + e % 2;
-            if (token < tokens)
-                to[token * stride + fragment_row() + e / 2 * 8] = sums[i / 2][i % 2].at[e] * scale;
+            int token = i * 8 + e % 2;
+            store_if(token < tokens - fragment_column(), to + (int64_t)token * stride + e / 2 * 8,
+                     sums[i / 2][i % 2].at[e] * scale);
         }
 }
 
 // The same in bf16. Neighbouring lanes trade a word, so that each store fills whole sectors.
-DEVICE void store_tokens(uint16_t *to, int64_t stride, int tokens, const TokenSums &sums, float scale) {
+DEVICE void store_tokens(uint16_t *to, int stride, int tokens, const TokenSums &sums, float scale) {
     bool odd = threadIdx.x % 2;
     to += fragment_row() * stride + fragment_column() + (odd ? 6 : 0);
 #pragma unroll
@@ -128,7 +144,7 @@ DEVICE void store_tokens(uint16_t *to, int64_t stride, int tokens, const TokenSu
         uint32_t left = transpose_matrix(pack_bf16(at[0] * scale, at[1] * scale));
         uint32_t right = transpose_matrix(pack_bf16(at[2] * scale, at[3] * scale));
         uint32_t traded = __shfl_xor_sync(WHOLE_WARP, odd ? left : right, 1);
-        if (i * 8 + fragment_row() < tokens)
-            *(uint2 *)(to + i * 8 * stride) = {odd ? traded : left, odd ? right : traded};
+        store_if(i * 8 < tokens - fragment_row(), to + (int64_t)(i * 8) * stride,
+                 {odd ? traded : left, odd ? right : traded});
     }
 }
