@@ -2,7 +2,7 @@
 // values, straight from memory into operand registers, and reloads each as soon as it has been used.
 //
 // A product's sum may run in any order, so each lane loads 16 neighbouring bytes, whatever the fragment
-// layout calls them. The block's rows are the top half of the left operand.
+// layout calls them. The block has at most 8 rows, so each half of a left operand holds half of each.
 #pragma once
 
 #include "kernels/attention_split.cuh"
@@ -24,74 +24,78 @@ struct Bf16Attention {
     const AttentionBuffers &buffers;
     const QueryRun &run;
     uint4 keys[4][2], values[EACH];
+    int64_t next_start;
 
     static DEVICE int part() { return threadIdx.x / WARP / Slabs; }
     static DEVICE int slab() { return threadIdx.x / WARP % Slabs; }
     static DEVICE int quarter() { return threadIdx.x % 4; }
 
-    // Which of the warp's keys a lane's score is for.
-    static DEVICE int key_of(int score) { return score / 2 * 8 + fragment_column() + score % 2; }
+    // Which of the warp's keys a lane's score is for, counting from fragment_column().
+    static DEVICE int key_of(int score) { return score / 2 * 8 + score % 2; }
     static DEVICE int key_column(int half) { return slab() * ATTENTION_SLAB + half * 32 + quarter() * 8; }
-
-    // The warp's keys of one tile.
-    struct Batch {
-        KeyRange present; // counted from the first
-        int64_t offset;   // of that one in a pool
-    };
 
     static DEVICE int first_key(KeyRange range) {
         return range.begin - (uint32_t)range.begin % ALIGNMENT + part() * ALIGNMENT;
     }
 
-    DEVICE Batch batch_at(int first, KeyRange range) const {
-        return {{shape.window ? range.begin - first : 0, range.end - first},
-                first < range.end ? run.key_row(first) * shape.key_size : 0};
+    DEVICE bool has_column(int column) const { return shape.key_size == WIDTH || column < shape.key_size; }
+
+    DEVICE int stride() const { return shape.kv_heads * shape.key_size / 8; }
+
+    // Eight elements of a key or value, counting from the one in row `start` of the pool.
+    DEVICE const uint4 *address(const void *pool, int64_t start, int key, int column) const {
+        return (const uint4 *)pool + start * (shape.key_size / 8) + (key * stride() + column / 8);
     }
 
-    DEVICE const uint4 *address(const void *pool, Batch batch, int key, int column) const {
-        return (const uint4 *)((const uint16_t *)pool + batch.offset + key * shape.kv_heads * shape.key_size +
-                               column);
-    }
-
-    DEVICE uint4 fetch(const void *pool, Batch batch, int key, int column) const {
-        return batch.present.has(key) && column < shape.key_size ? __ldcg(address(pool, batch, key, column))
-                                                                 : uint4{};
-    }
-
-    DEVICE void load_keys(Batch batch) {
+    DEVICE void load_keys(KeyRange range, int first, int64_t start) {
+        const uint4 *own = address(buffers.keys, start, fragment_row(), key_column(0));
+        KeyRange present = run.counted_from(range, first + fragment_row());
 #pragma unroll
         for (int i = 0; i < 8; i++)
-            keys[i / 2][i % 2] = fetch(buffers.keys, batch, i / 2 * 8 + fragment_row(), key_column(i % 2));
+            keys[i / 2][i % 2] = present.has(i / 2 * 8) && has_column(key_column(i % 2))
+                                     ? __ldcg(own + i / 2 * 8 * stride() + i % 2 * 4)
+                                     : uint4{};
     }
 
-    DEVICE void load_values(Batch batch) {
+    DEVICE void load_values(KeyRange range, int first, int64_t start) {
+        int column = slab() * ATTENTION_SLAB + fragment_row() * 8;
+        const uint4 *own = address(buffers.values, start, fragment_column(), column);
+        KeyRange present = run.counted_from(range, first + fragment_column());
 #pragma unroll
         for (int i = 0; i < EACH; i++)
-            values[i] = fetch(buffers.values, batch, key_of(i), slab() * ATTENTION_SLAB + fragment_row() * 8);
+            values[i] =
+                present.has(key_of(i)) && has_column(column) ? __ldcg(own + key_of(i) * stride()) : uint4{};
+    }
+
+    // Where the warp's keys from `first` are, if it has any.
+    DEVICE int64_t start_of(KeyRange range, int first) const {
+        return first < range.end ? run.key_row(first) : 0;
     }
 
     DEVICE void load(KeyRange range) {
-        Batch batch = batch_at(first_key(range), range), next = batch_at(first_key(range) + TILE, range);
-        load_keys(batch);
-        load_values(batch);
-        if (int key = threadIdx.x % WARP; next.present.has(key) && slab() * ATTENTION_SLAB < shape.key_size) {
-            prefetch_line(address(buffers.keys, next, key, slab() * ATTENTION_SLAB));
-            prefetch_line(address(buffers.values, next, key, slab() * ATTENTION_SLAB));
+        int first = first_key(range), lane = threadIdx.x % WARP, column = slab() * ATTENTION_SLAB;
+        int64_t start = start_of(range, first);
+        next_start = start_of(range, first + TILE);
+        load_keys(range, first, start);
+        load_values(range, first, start);
+        if (first + TILE + lane < range.end && has_column(column)) {
+            prefetch_line(address(buffers.keys, next_start, lane, column));
+            prefetch_line(address(buffers.values, next_start, lane, column));
         }
     }
 
     // The products over this warp's columns.
-    DEVICE void score(const uint32_t (&query)[2][4], float (&scores)[EACH]) const {
+    DEVICE void score(const Fragment (&query)[2], float (&scores)[EACH]) const {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            Accumulator sum = {};
+            Accumulator top = {}, bottom = {};
 #pragma unroll
             for (int half = 0; half < 2; half++) {
-                mma(sum, {{query[half][0], 0, query[half][1], 0}}, keys[i][half].x, keys[i][half].y);
-                mma(sum, {{query[half][2], 0, query[half][3], 0}}, keys[i][half].z, keys[i][half].w);
+                mma(top, query[half], keys[i][half].x, keys[i][half].y);
+                mma(bottom, query[half], keys[i][half].z, keys[i][half].w);
             }
-            scores[2 * i] = sum.at[0];
-            scores[2 * i + 1] = sum.at[1];
+            scores[2 * i] = top.at[0] + bottom.at[2];
+            scores[2 * i + 1] = top.at[1] + bottom.at[3];
         }
     }
 
@@ -122,27 +126,44 @@ struct Bf16Attention {
                            Words::of(values[first + 1]).words[column / 2], column % 2 ? 0x7632 : 0x5410);
     }
 
+    // A lane's eight elements of a row: four in the top half of a left operand, and four in the bottom half.
+    static DEVICE Fragment folded(float4 top, float4 bottom) {
+        return {{pack_bf16(top.x, top.y), pack_bf16(bottom.x, bottom.y), pack_bf16(top.z, top.w),
+                 pack_bf16(bottom.z, bottom.w)}};
+    }
+
     DEVICE void add_values(const float (&w)[EACH], float shrink, float (&sums)[COLUMNS]) const {
+        Fragment weights = folded({w[0], w[1], w[2], w[3]}, {w[4], w[5], w[6], w[7]});
 #pragma unroll
         for (int column = 0; column < 8; column++) {
-            Accumulator sum = {};
-#pragma unroll
-            for (int i = 0; i < EACH; i += 4)
-                mma(sum, {{pack_bf16(w[i], w[i + 1]), 0, pack_bf16(w[i + 2], w[i + 3]), 0}},
-                    paired(i, column), paired(i + 2, column));
-            sums[column] = fmaf(sums[column], shrink, sum.at[0]);
-            sums[column + 8] = fmaf(sums[column + 8], shrink, sum.at[1]);
+            Accumulator top = {}, bottom = {};
+            mma(top, weights, paired(0, column), paired(2, column));
+            mma(bottom, weights, paired(4, column), paired(6, column));
+            sums[column] = fmaf(sums[column], shrink, top.at[0] + bottom.at[2]);
+            sums[column + 8] = fmaf(sums[column + 8], shrink, top.at[1] + bottom.at[3]);
         }
     }
 
-    DEVICE void read_query(const float *row, uint32_t (&query)[2][4]) const {
+    DEVICE Fragment read_query(const float *row, int half) const {
+        const float4 *own = (const float4 *)(row + key_column(half));
+        return has_column(key_column(half)) ? folded(own[0], own[1]) : Fragment{};
+    }
+
+    // Turns scores into weights, and returns the factor that brings earlier sums under the new peak.
+    DEVICE float weigh(float (&scores)[EACH], KeyRange seen, float &peak, float &total) const {
+        float before = peak;
 #pragma unroll
-        for (int i = 0; i < 4; i++) {
-            int column = key_column(i / 2) + i % 2 * 4;
-            float4 x = column < shape.key_size ? *(const float4 *)(row + column) : float4{};
-            query[i / 2][i % 2 * 2] = pack_bf16(x.x, x.y);
-            query[i / 2][i % 2 * 2 + 1] = pack_bf16(x.z, x.w);
+        for (int i = 0; i < EACH; i++) {
+            scores[i] = seen.has(key_of(i)) ? scores[i] * shape.scale : -FLOAT_INFINITY;
+            peak = fmaxf(peak, scores[i]);
         }
+        peak = row_peak(peak);
+        float shrink = weight_under(before, peak);
+        total *= shrink;
+#pragma unroll
+        for (int i = 0; i < EACH; i++)
+            total += scores[i] = weight_under(scores[i], peak);
+        return shrink;
     }
 
     template <class Shared>
@@ -150,31 +171,24 @@ struct Bf16Attention {
         int row = min(fragment_row(), run.count * shape.block_heads - 1), first = first_key(range);
         KeyRange seen = run.seen_by(shape.block_queries > 1 ? row / shape.block_heads : 0);
         seen.end = min(seen.end, range.end);
-        uint32_t query[2][4];
-        read_query(shared.rows[row], query);
+        const Fragment query[2] = {read_query(shared.rows[row], 0), read_query(shared.rows[row], 1)};
 
         float peak = -FLOAT_INFINITY, total = 0, sums[COLUMNS] = {};
 #pragma unroll 1
-        for (int turn = 0; first - part() * ALIGNMENT < range.end; first += TILE, turn ^= 1) {
-            Batch next = batch_at(first + TILE, range);
-            float scores[EACH], before = peak;
+        for (int turn = 0;; turn ^= 1, first += TILE) {
+            bool more = first - part() * ALIGNMENT + TILE < range.end;
+            float scores[EACH];
             score(query, scores);
-            load_keys(next);
+            if (more)
+                load_keys(range, first + TILE, next_start);
             if constexpr (Slabs > 1)
                 sum_slabs(scores, turn);
-#pragma unroll
-            for (int i = 0; i < EACH; i++) {
-                scores[i] = seen.has(first + key_of(i)) ? scores[i] * shape.scale : -FLOAT_INFINITY;
-                peak = fmaxf(peak, scores[i]);
-            }
-            peak = row_peak(peak);
-            float shrink = weight_under(before, peak);
-            total *= shrink;
-#pragma unroll
-            for (int i = 0; i < EACH; i++)
-                total += scores[i] = weight_under(scores[i], peak);
-            add_values(scores, shrink, sums);
-            load_values(next);
+            add_values(scores, weigh(scores, run.counted_from(seen, first + fragment_column()), peak, total),
+                       sums);
+            if (!more)
+                break;
+            load_values(range, first + TILE, next_start);
+            next_start = start_of(range, first + 2 * TILE);
         }
 
         total = row_total(total);

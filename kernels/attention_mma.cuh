@@ -41,7 +41,9 @@ DEVICE void mma_attention(const QueryRun &run, const void *q, const AttentionBuf
             sources.copy_page(keys, buffers.keys, first + PAGE_TOKENS, start);
         Weights weights;
         softmax.weigh(scores, first);
-        softmax.prepare(scores, weights);
+        if (softmax.peaks_rose())
+            softmax.shrink_sums();
+        softmax.round(scores, weights);
 #pragma unroll
         for (int key = 0; key < PAGE_TOKENS; key += 16)
 #pragma unroll

@@ -40,9 +40,10 @@ struct QueryRun {
     const Step *step;
     const AttentionShape &shape;
     int first_head, batch;
-    int first, count; // of its queries on the token axis; a run that is not needed has none
-    int position;     // of the first
-    int keys, slot;   // of the sequence
+    int first, count;     // of its queries on the token axis; a run that is not needed has none
+    int position;         // of the first
+    int keys;             // of the sequence
+    const int32_t *pages; // of its cache
 
     static DEVICE int runs_of_batch(const Step *step, const AttentionShape &shape) {
         return attention_runs((int)step_extent(step, shape.queries),
@@ -75,7 +76,7 @@ struct QueryRun {
         count = shape.appends ? 1 : min(row.length - skipped, shape.block_queries);
         position = row.position + skipped;
         keys = row.position + row.length;
-        slot = row.slot;
+        pages = shape.cached ? step->pages + (int64_t)row.slot * step->pages_per_slot : nullptr;
     }
 
     DEVICE int kv_head() const { return first_head / (shape.heads / shape.kv_heads); }
@@ -90,13 +91,20 @@ struct QueryRun {
 
     // The row, of [rows, head size], that holds a key or its value.
     DEVICE int64_t key_row(int key) const {
-        int64_t token = shape.cached ? cache_row(step, slot, key) : (int64_t)batch * shape.max_keys + key;
+        int64_t token = shape.cached ? (int64_t)__ldg(pages + (uint32_t)key / PAGE_TOKENS) * PAGE_TOKENS +
+                                           (uint32_t)key % PAGE_TOKENS
+                                     : (int64_t)batch * shape.max_keys + key;
         return token * shape.kv_heads + kv_head();
     }
 
     DEVICE KeyRange seen_by(int query) const {
         int end = max(shape.causal ? position + query + 1 : keys, 0);
         return {shape.window ? max(end - shape.window, 0) : 0, end};
+    }
+
+    // For testing keys from `origin` on. Without a window, the compiler can drop the test of the beginning.
+    DEVICE KeyRange counted_from(KeyRange range, int origin) const {
+        return {shape.window ? range.begin - origin : 0, range.end - origin};
     }
 
     DEVICE KeyRange seen_by_any() const { return {seen_by(0).begin, seen_by(count - 1).end}; }

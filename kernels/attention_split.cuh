@@ -55,7 +55,7 @@ struct Partial {
 template <class Core>
 struct SplitAttention {
     static constexpr int ROWS = Core::ROWS, WARPS = ATTENTION_THREADS / WARP, MAX_SPLITS = 72;
-    static constexpr int NEW_KEY = ROWS, NEW_VALUE = ROWS + 1;
+    static constexpr int NEW_KEY = ROWS, NEW_VALUE = ROWS + 1, KEY_WARP = WARPS - 1, VALUE_WARP = WARPS - 2;
     static constexpr int MERGED_AT_ONCE = 12; // parts whose loads are in flight together
 
     struct Shared {
@@ -90,41 +90,51 @@ struct SplitAttention {
 
     DEVICE bool takes_new_key() const { return shape.appends && split == splits - 1; }
 
-    // Stages the newest token's row as the cache will hold it, and stores it there if this block is the one
-    // to.
-    DEVICE auto appender(int staged, void *pool, int type, int size) const {
-        int64_t start = run.key_row(run.position) * size;
-        bool stores = run.first_head % (shape.heads / shape.kv_heads) == 0;
-        float *row = shared.rows[staged];
-        return [=](int at, auto x) {
-            await_earlier_kernels();
+    // A sink that stages a row as the cache will hold it.
+    DEVICE auto rounding_stage(int row, int type) const {
+        return [type, stage = Stage{shared.rows[row]}](int column, auto x) {
 #pragma unroll
-            for (int i = 0; i < x.size; i++) {
-                row[at + i] = rounded_to((ElementType)type, x.at[i]);
-                if (stores)
-                    store_float((ElementType)type, pool, start + at + i, x.at[i]);
-            }
+            for (int i = 0; i < x.size; i++)
+                x.at[i] = rounded_to((ElementType)type, x.at[i]);
+            stage(column, x);
         };
     }
 
     template <class Hooks>
-    DEVICE void stage(const Hooks &hooks) {
-        int warp = threadIdx.x / WARP;
+    DEVICE void stage(const Hooks &hooks, int warp) {
         int64_t new_row = (int64_t)run.first * shape.kv_heads + run.kv_head();
         if (run.has_row(warp))
             hooks.query(run.query_row(warp), Stage{shared.rows[warp]});
-        if (takes_new_key() && warp == WARPS - 1)
-            hooks.key(new_row, appender(NEW_KEY, buffers.keys, shape.key_type, shape.key_size));
-        if (takes_new_key() && warp == WARPS - 2)
-            hooks.value(new_row, appender(NEW_VALUE, buffers.values, shape.value_type, shape.value_size));
+        if (takes_new_key() && warp == KEY_WARP)
+            hooks.key(new_row, rounding_stage(NEW_KEY, shape.key_type));
+        if (takes_new_key() && warp == VALUE_WARP)
+            hooks.value(new_row, rounding_stage(NEW_VALUE, shape.value_type));
     }
 
     DEVICE void score_new_key(int row) {
         float dot = 0;
         for (int i = 0; i < shape.key_size; i += WARP)
-            if (int at = i + Team<WARP>::lane(); at < shape.key_size)
+            if (int at = i + Team<WARP>::lane(); shape.key_size % WARP == 0 || at < shape.key_size)
                 dot = fmaf(shared.rows[row][at], shared.rows[NEW_KEY][at], dot);
         shared.new_scores[row] = Team<WARP>::reduce(OP_SUM, dot) * shape.scale;
+    }
+
+    DEVICE void append(int staged, void *pool, int64_t row, int type, int size) const {
+        for (int i = 0; i < size; i += WARP)
+            if (int at = i + Team<WARP>::lane(); size % WARP == 0 || at < size)
+                store_float((ElementType)type, pool, row * size + at, shared.rows[staged][at]);
+    }
+
+    // The newest token is a softmax of its own, and the block with the first of its heads adds it to the
+    // cache.
+    DEVICE void take_new_key(int warp, int64_t row) {
+        bool stores = run.first_head % (shape.heads / shape.kv_heads) == 0;
+        if (run.has_row(warp))
+            score_new_key(warp);
+        if (stores && warp == KEY_WARP)
+            append(NEW_KEY, buffers.keys, row, shape.key_type, shape.key_size);
+        if (stores && warp == VALUE_WARP)
+            append(NEW_VALUE, buffers.values, row, shape.value_type, shape.value_size);
     }
 
     // Shares out the results' columns among the threads, four at a time.
@@ -186,16 +196,17 @@ struct SplitAttention {
             return;
         if (!shape.appends) // otherwise no kernel of this call has written the stored keys
             await_earlier_kernels();
+        int warp = __shfl_sync(WHOLE_WARP, threadIdx.x / WARP, 0); // the compiler then knows that lanes agree
+        int64_t new_row = takes_new_key() ? run.key_row(run.position) : 0;
         Core core = {shape, buffers, run};
         core.load(range);
-        stage(hooks);
+        stage(hooks, warp);
         await_earlier_kernels();
-        int warp = threadIdx.x / WARP;
         auto finish = hooks.finish(run.query_row(run.has_row(warp) ? warp : 0));
         __syncthreads();
 
-        if (takes_new_key() && run.has_row(warp))
-            score_new_key(warp);
+        if (takes_new_key())
+            take_new_key(warp, new_row);
         core.attend(range, shared);
         __syncthreads();
         for_quads([&](int row, int column) { merge_parts(row, column); });

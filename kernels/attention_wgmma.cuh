@@ -9,6 +9,12 @@
 #ifndef HELD_COLUMNS
 #define HELD_COLUMNS 0
 #endif
+#ifndef OVERLAP
+#define OVERLAP 1
+#endif
+#ifndef FENCE
+#define FENCE 1
+#endif
 #ifndef PINGPONG
 #define PINGPONG 0
 #endif
@@ -69,7 +75,8 @@ struct GroupAttention {
     DEVICE int take() {
         int taken = slot;
         barriers.filled[slot].await(parity);
-        fence_for_products();
+        if (FENCE)
+            fence_for_products();
         advance();
         return taken;
     }
@@ -124,7 +131,7 @@ struct GroupAttention {
         await_products<0>(scores);
         give_back(keys);
         softmax.weigh(scores, first);
-        softmax.prepare(scores, weights);
+        softmax.round(scores, weights);
         if (PINGPONG && group == 1)
             asm volatile("bar.arrive 2, 256;");
         while (sources.has_keys_from(first += PAGE_TOKENS)) {
@@ -139,9 +146,17 @@ struct GroupAttention {
             await_products<1>(scores);
             give_back(keys);
             softmax.weigh(scores, first);
+            // Waiting on both sides of a branch keeps the assembler from moving the wait above the softmax.
+            pin(scores);
+            if (!OVERLAP)
+                await_products<0>(softmax.sums);
+            if (softmax.peaks_rose()) {
+                await_products<0>(softmax.sums);
+                softmax.shrink_sums();
+            }
             await_products<0>(softmax.sums);
             give_back(values);
-            softmax.prepare(scores, weights);
+            softmax.round(scores, weights);
         }
         start_sums(softmax, weights, tiles[take()]);
         await_products<0>(softmax.sums);

@@ -90,9 +90,8 @@ struct RunningSoftmax {
     DEVICE void mask(Scores &scores, int first) const {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            KeyRange seen = run.seen_by(row(half) / run.shape.block_heads);
-            int own = first + fragment_column();
-            seen = {run.shape.window ? seen.begin - own : 0, seen.end - own};
+            KeyRange seen =
+                run.counted_from(run.seen_by(row(half) / run.shape.block_heads), first + fragment_column());
 #pragma unroll
             for (int i = 0; i < PAGE_TOKENS / 4; i++)
                 if (!seen.has(i / 2 * 8 + i % 2))
@@ -122,12 +121,18 @@ struct RunningSoftmax {
         }
     }
 
-    // Brings the sums under the newest peaks, and rounds the weights for the product with the values.
-    DEVICE void prepare(const Scores &scores, Weights &weights) {
-        if (__any_sync(WHOLE_WARP, shrinks[0] != 1 || shrinks[1] != 1))
+    // Whether the sums so far must shrink, to be under the newest peaks.
+    DEVICE bool peaks_rose() const {
+        return __any_sync(WHOLE_WARP, shrinks[0] != 1 || shrinks[1] != 1);
+    }
+
+    DEVICE void shrink_sums() {
 #pragma unroll
-            for (int i = 0; i < Size / 2; i++)
-                sums[i / 4].at[i % 4] *= shrinks[i % 4 / 2];
+        for (int i = 0; i < Size / 2; i++)
+            sums[i / 4].at[i % 4] *= shrinks[i % 4 / 2];
+    }
+
+    static DEVICE void round(const Scores &scores, Weights &weights) {
 #pragma unroll
         for (int i = 0; i < PAGE_TOKENS / 16; i++)
             weights[i] = to_fragment(scores[2 * i], scores[2 * i + 1]);
