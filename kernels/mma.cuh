@@ -113,6 +113,14 @@ DEVICE void copy_async(void *to, const void *from, bool valid = true) {
                  : "memory");
 }
 
+// Starts such a copy, or does nothing, without a branch.
+DEVICE void copy_async_if(bool wanted, void *to, const void *from, bool valid = true) {
+    asm volatile("{\n\t.reg .pred p;\n\tsetp.ne.b32 p, %3, 0;\n\t"
+                 "@p cp.async.cg.shared.global [%0], [%1], 16, %2;\n\t}" ::"r"(shared_address(to)),
+                 "l"(__cvta_generic_to_global(from)), "r"(valid ? 16 : 0), "r"((int)wanted)
+                 : "memory");
+}
+
 // Makes a group of the copies that this thread has started since its last group.
 DEVICE void commit_copies() {
     asm volatile("cp.async.commit_group;" ::: "memory");

@@ -15,6 +15,7 @@ typedef struct Group {
      * element. */
     int64_t rows;
     int epilogue_results; /* how many of the anchor's results, from the first, an epilogue may follow */
+    const Value *stored;  /* an operand that stays in memory, even for an epilogue that could compute it */
     int operand_count, result_count; /* upper bounds */
 } Group;
 

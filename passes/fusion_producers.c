@@ -23,6 +23,8 @@ static bool takes_operand(const Value *value) {
 
 void add_demand(Fusion *fusion, const Value *value, Demand demand) {
     ValueNeeds *needs = &fusion->needs[value->id];
+    if (value == demand.group->stored)
+        return;
     if (demand.rows == type_elements(&value->type))
         demand.route = 0; /* one element a row: there is only one index */
     for (int i = 0; i < needs->demands.count; i++) {

@@ -1,4 +1,5 @@
-/* Gives narrow products that share an input one launch. Their weights stay apart, so their types may differ.
+/* Gives narrow or batch products that share an input one launch. Their weights stay apart, so their types may
+ * differ.
  *
  *     q = product(x, wq)
  *     k = product(x, wk)   =>   q, k = fused(x, wq, wk) { both }
@@ -9,8 +10,10 @@
 /* More weights in a kernel cost more to compile, and save little. */
 enum { MAX_MERGED = 8 };
 
-static bool is_narrow_product(const Node *node) {
-    return node->op == OP_PRODUCT && product_is_narrow(node);
+static bool are_siblings(const Node *first, const Node *other) {
+    const Node *product = streamed_product(other);
+    return product && other->operands[0] == first->operands[0] &&
+           product_is_batched(product) == product_is_batched(streamed_product(first));
 }
 
 static void merge_with_siblings(Fusion *fusion, Node *product) {
@@ -18,8 +21,7 @@ static void merge_with_siblings(Fusion *fusion, Node *product) {
     Group *group = NULL;
     for (int i = 0; i < x->use_count && (!group || group->members.count < MAX_MERGED); i++) {
         Node *sibling = x->users[i];
-        if (sibling->id <= product->id || !is_narrow_product(sibling) || sibling->operands[0] != x ||
-            fusion->owner[sibling->id])
+        if (sibling->id <= product->id || !are_siblings(product, sibling) || fusion->owner[sibling->id])
             continue;
         if (fusion->level[sibling->id] != fusion->level[product->id]) {
             graph_remark(fusion->graph, fusion->pass, sibling,
@@ -33,7 +35,7 @@ static void merge_with_siblings(Fusion *fusion, Node *product) {
 
 static void grow(Fusion *fusion) {
     FOR_NODES (node, fusion->graph)
-        if (is_narrow_product(node) && !fusion->owner[node->id])
+        if (streamed_product(node) && !fusion->owner[node->id])
             merge_with_siblings(fusion, node);
 }
 

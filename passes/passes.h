@@ -43,6 +43,24 @@ enum { MATVEC_MAX_TOKENS = 8, MATVEC_MAX_COLUMNS = 20480 };
 /* Whether that family takes this product. */
 bool product_is_narrow(const Node *product);
 
+/* The most tokens that go to tensor cores with the weights as they are stored (the batch family). Against
+ * bf16 weights cuBLASLt converts nothing, and takes over sooner. */
+enum { BATCH_MAX_TOKENS = 128, BATCH_MAX_BF16_TOKENS = 32, BATCH_MAX_COLUMNS = 1 << 20 };
+/* Whether that family would take this product with x in bf16. */
+bool product_suits_batch(const Node *product);
+/* Whether it does, in a fused node. It comes before the matvec family. */
+bool product_is_batched(const Node *product);
+/* The product of a node that may be merged and fused: a narrow one, or a fused node's first. Else NULL. */
+const Node *streamed_product(const Node *node);
+
+/* The casts of one value so far, by element, which all its products share. */
+typedef struct InputCasts {
+    Value *to[TYPE_BF16 + 1];
+} InputCasts;
+
+/* Casts a product's x. The graph needs tidying afterwards. */
+Status cast_input(Node *product, ElementType element, InputCasts *casts);
+
 /* The most tokens of one sequence that the step-by-step delta kernel takes with its prologue and epilogue,
  * and the widest value head that one of its blocks holds. */
 enum { DELTA_MAX_STEPS = 8, DELTA_MAX_COLUMNS = 128 };
@@ -65,6 +83,7 @@ Status simplify(Graph *graph, const PassOptions *options);
 Status prepare_weights(Module *module, const PassOptions *options);
 Status split_buckets(Module *module, const PassOptions *options);
 Status pick_rows_early(Graph *graph, const PassOptions *options);
+Status batch_products(Graph *graph, const PassOptions *options);
 Status widen_products(Graph *graph, const PassOptions *options);
 Status round_products(Graph *graph, const PassOptions *options);
 Status stack_products(Graph *graph, const PassOptions *options);

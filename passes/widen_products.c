@@ -74,31 +74,9 @@ static const char *choose(const Module *module, const Node *node, int64_t budget
     return choice->chunks * shape.repeats > MAX_CALLS ? "it would take too many cuBLASLt calls" : NULL;
 }
 
-/* The casts of one value so far, by element. */
-typedef struct Casts {
-    Value *to[TYPE_BF16 + 1];
-} Casts;
-
-static Status cast_x(Graph *graph, Node *product, ElementType element, Casts *casts) {
-    if (product->operands[0]->type.element == element)
-        return SINTER_OK;
-    if (!casts->to[element]) {
-        Node *cast;
-        graph->cursor = product;
-        graph->location = product->location;
-        Status status =
-            graph_add(graph, OP_CAST, product->operands, 1, &(Attributes){.element = element}, &cast);
-        graph->cursor = NULL;
-        TRY(status);
-        casts->to[element] = cast->results;
-    }
-    product->operands[0] = casts->to[element];
-    return SINTER_OK;
-}
-
 Status widen_products(Graph *graph, const PassOptions *options) {
     int64_t budget = scratch_budget(options);
-    Casts *casts = NEW(&graph->module->arena, Casts, graph->value_count);
+    InputCasts *casts = NEW(&graph->module->arena, InputCasts, graph->value_count);
     FOR_NODES (node, graph) {
         if (node->op != OP_PRODUCT || product_is_narrow(node))
             continue;
@@ -115,7 +93,7 @@ Status widen_products(Graph *graph, const PassOptions *options) {
                          "w is converted to %s in %" PRId64 " chunks of up to %" PRId64
                          " rows, to fit a scratch budget of %" PRId64 " bytes",
                          element_name(choice.element), choice.chunks, choice.rows, budget);
-        TRY(cast_x(graph, node, choice.element, &casts[node->operands[0]->id]));
+        TRY(cast_input(node, choice.element, &casts[node->operands[0]->id]));
     }
     graph_tidy(graph);
     return SINTER_OK;
