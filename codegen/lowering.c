@@ -71,6 +71,7 @@ static void *launch_kernel(Lowering *lowering, int unit, bool native, const char
                            .threads = (uint32_t)grid.threads,
                            .shared_bytes = (uint32_t)grid.shared_bytes,
                            .cluster = grid.cluster > 1 ? (uint32_t)grid.cluster : 0,
+                           .most_shared = grid.most_shared,
                            .overlaps = native && may_overlap(lowering),
                            .arguments = site,
                            .argument_bytes = (uint32_t)argument_bytes};

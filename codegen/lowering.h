@@ -18,6 +18,7 @@ typedef struct Grid {
     int threads;
     int64_t shared_bytes;
     int cluster;
+    bool most_shared;
 } Grid;
 
 /* Each adds a launch and returns its zeroed argument struct, which must start with a Site, filled in here. */

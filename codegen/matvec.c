@@ -40,7 +40,7 @@ Status lower_matvec(Lowering *lowering) {
                            .depth = w->type.packed ? 1 : MATVEC_MAX_DEPTH,
                            .slots = 1};
     matvec_tile(&tiling, &part, shared_budget(lowering->target));
-    Grid grid = {part.row_blocks * type_rows(&x->type), tiling.threads, tiling.shared_bytes, 0};
+    Grid grid = {part.row_blocks * type_rows(&x->type), tiling.threads, tiling.shared_bytes, 0, false};
     const char *function = arena_printf(lowering->arena, "matvec_%s", element_name(w->type.element));
     PlainMatvecArguments *args = launch_precompiled(lowering, "matvec", function, grid, sizeof *args);
     args->x_type = (int32_t)x->type.element;

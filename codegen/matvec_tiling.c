@@ -4,7 +4,7 @@
 
 enum { WARP = 32, MAX_ROWS = 4, MAX_SLOTS = 8 };
 enum {
-    PREFERRED_THREADS = 576, /* two such blocks fit a multiprocessor with enough registers each */
+    PREFERRED_THREADS = 480, /* that multiply; one more warp fills the ring */
     SLOT_BYTES = 31 << 10,   /* a step's barrier costs little beside this much work */
     SUMS_BYTES = 6 << 10,
     FEWEST_EARLY_SLOTS = 3
@@ -25,14 +25,19 @@ int matvec_threads(int64_t columns, int width) {
             best_used = used;
         }
     }
-    return (int)round_up(best, WARP);
+    return (int)smaller(round_up(best, WARP) + WARP, MATVEC_MAX_THREADS);
+}
+
+/* The rows that a block can work on at once. */
+static int64_t groups_for(const MatvecTiling *t, int64_t lanes) {
+    return larger(1, (t->threads - WARP) / lanes);
 }
 
 /* The depth that keeps most of the block's threads busy; the least, of those that tie. */
 static int choose_depth(const MatvecTiling *t, int64_t pieces) {
     int64_t least = ceil_div(pieces, t->threads), best = least;
     for (int64_t depth = least + 1; t->width != UNIT && depth <= MATVEC_MAX_DEPTH; depth++)
-        if (t->threads / lanes_for(pieces, depth) * best > t->threads / lanes_for(pieces, best) * depth)
+        if (groups_for(t, lanes_for(pieces, depth)) * best > groups_for(t, lanes_for(pieces, best)) * depth)
             best = depth;
     return (int)best;
 }
@@ -41,7 +46,7 @@ static void share_threads(MatvecTiling *t, MatvecPart *part, int64_t ring_budget
     int64_t pieces = part->columns / t->width, block_rows = ceil_div(part->rows, part->row_blocks);
     t->depth = t->depth ? t->depth : choose_depth(t, pieces);
     part->lanes = lanes_for(pieces, t->depth);
-    int64_t groups = larger(1, smaller(t->threads / part->lanes, ring_budget / 2 / t->row_bytes));
+    int64_t groups = larger(1, smaller(groups_for(t, part->lanes), ring_budget / 2 / t->row_bytes));
     if (!t->rows)
         for (t->rows = 1; t->rows < MAX_ROWS && groups * t->rows < block_rows &&
                           2 * groups * t->rows * t->row_bytes <= SLOT_BYTES;)

@@ -189,11 +189,12 @@ struct SplitAttention {
 
     template <class Hooks>
     DEVICE void attend(const Hooks &hooks) {
+        // Idle blocks keep their places until earlier kernels end, as the emitter's placeholders do.
         if (run.count <= 0)
-            return leave_idle();
+            return await_earlier_kernels();
         KeyRange range = share_out();
         if (split >= splits)
-            return;
+            return await_earlier_kernels();
         if (!shape.appends) // otherwise no kernel of this call has written the stored keys
             await_earlier_kernels();
         int warp = __shfl_sync(WHOLE_WARP, threadIdx.x / WARP, 0); // the compiler then knows that lanes agree

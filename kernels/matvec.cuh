@@ -41,6 +41,8 @@ struct Matvec {
     char *shared;
     int next_row, end_row, next_weight; // of what the ring has not yet asked for
     Ring<Tiling::THREADS, Tiling::SLOTS> ring;
+    // Of a step. The shuffle shows the compiler that lanes agree on it.
+    int warp_first_row = __shfl_sync(WHOLE_WARP, threadIdx.x / part.lanes * ROWS, 0);
 
     DEVICE int lane() const { return threadIdx.x % part.lanes; }
 
@@ -81,7 +83,8 @@ struct Matvec {
     template <ElementType Type>
     DEVICE void multiply(const uint8_t *slot, const Input (&inputs)[DEPTH], int weight, int first,
                          int count) const {
-        if (threadIdx.x / WARP * WARP / part.lanes * ROWS >= count)
+
+        if (warp_first_row >= count)
             return;
         int own_first = threadIdx.x / part.lanes * ROWS;
         float sums[ROWS];
@@ -106,7 +109,7 @@ struct Matvec {
     DEVICE void step(Weights weights, const Input (&inputs)[DEPTH], int weight, int first, int count) {
         multiply<Type>(ring.take(), inputs, weight, first, count);
         if (next_row < end_row)
-            __syncthreads();
+            ring.release();
         request(weights);
     }
 

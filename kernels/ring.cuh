@@ -5,7 +5,7 @@
 #include "kernels/mma.cuh"
 
 // Every thread makes every call. Slots are filled in turn and taken in turn, with a barrier between the
-// ring's opening and its first take, and between the last read of a slot and its next fill.
+// ring's opening and its first take. The last warp does the filling, so it should have little else to do.
 template <int Threads, int Slots>
 struct Ring {
     char *slots;
@@ -15,13 +15,17 @@ struct Ring {
 #if __CUDA_ARCH__ >= 900
     uint32_t parity = 0;
 
+    static DEVICE bool is_filler() {
+        return threadIdx.x == Threads - WARP;
+    }
+
     static DEVICE uint32_t barrier(int slot) {
         __shared__ uint64_t barriers[Slots];
         return shared_address(barriers + slot);
     }
 
     DEVICE void open() const {
-        if (threadIdx.x)
+        if (!is_filler())
             return;
 #pragma unroll
         for (int slot = 0; slot < Slots; slot++)
@@ -35,7 +39,7 @@ struct Ring {
     }
 
     DEVICE void copy(const void *from, int bytes) const {
-        if (threadIdx.x || !bytes)
+        if (!is_filler() || !bytes)
             return;
         constexpr uint64_t EVICT_FIRST = 0x12f0000000000000; // what createpolicy gives for it
         asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%2], %3;\n"
@@ -44,6 +48,15 @@ struct Ring {
                      "l"(__cvta_generic_to_global(from)), "r"(barrier(next_to_fill)), "r"(bytes),
                      "l"(EVICT_FIRST)
                      : "memory");
+    }
+
+    // Says that the thread has done with the slot that is filled next. Only the filling warp waits for the
+    // others.
+    DEVICE void release() const {
+        if (threadIdx.x >= Threads - WARP)
+            await_barrier(1 + next_to_fill, Threads);
+        else
+            signal_barrier(1 + next_to_fill, Threads);
     }
 
     DEVICE void await_oldest() {
@@ -57,6 +70,9 @@ struct Ring {
 #else
     DEVICE void open() const {}
     static DEVICE void order_after_stores() {}
+    DEVICE void release() const {
+        __syncthreads();
+    }
 
     DEVICE void copy(const void *from, int bytes) const {
         for (int at = threadIdx.x * 16; at < bytes; at += Threads * 16)

@@ -26,6 +26,8 @@ typedef struct KernelLaunch {
     uint32_t blocks, threads, shared_bytes;
     uint32_t cluster; /* blocks in a cluster; 0 for none */
     bool overlaps;    /* may start before the kernel before it ends: programmatic dependent launch */
+    bool most_shared; /* wants the cache split in favour of shared memory; kernels overlap only if they agree
+                       */
     void *arguments;  /* the kernel's one parameter, a struct */
     uint32_t argument_bytes;
     LIST(Relocation) relocations;

@@ -131,6 +131,7 @@ static void code_kernel(Codec *codec, KernelLaunch *kernel) {
     CODE(codec, kernel->shared_bytes);
     CODE(codec, kernel->cluster);
     code_flag(codec, &kernel->overlaps);
+    code_flag(codec, &kernel->most_shared);
     Bytes arguments = code_blob(codec, (Bytes){kernel->arguments, kernel->argument_bytes});
     SET(codec, kernel->arguments, (void *)arguments.data);
     SET(codec, kernel->argument_bytes, (uint32_t)arguments.size);

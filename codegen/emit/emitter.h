@@ -78,7 +78,7 @@ typedef struct KernelSource {
     Grid grid;
     int blocks_per_multiprocessor; /* that must fit; it caps the registers */
     int64_t count;                 /* args.count, so that buckets of different bounds can share a source */
-    bool holds_places;             /* it runs between kernels that want a block on every multiprocessor */
+    bool holds_places; /* it is a link in a chain of kernels that each keep half of every multiprocessor */
 } KernelSource;
 
 void emit_launch(Emitter *e, KernelSource kernel);

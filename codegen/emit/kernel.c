@@ -59,7 +59,8 @@ enum { BANK_THREADS = 4 * 32 };
 static const char *write_placeholders(Emitter *e, KernelSource *kernel) {
     const Target *target = e->lowering->target;
     int64_t blocks = kernel->grid.blocks;
-    if (!kernel->holds_places || !target->hopper || blocks >= target->multiprocessors)
+    kernel->grid.most_shared = kernel->holds_places && target->hopper;
+    if (!kernel->grid.most_shared || blocks >= target->multiprocessors)
         return "";
     kernel->grid.blocks = target->multiprocessors;
     return arena_printf(e->arena, "    if (blockIdx.x >= %" PRId64 ")\n        return begin_kernel();\n",

@@ -22,6 +22,9 @@ static Status find_function(const CudaModel *cuda, const KernelLaunch *kernel, C
         TRY(CUDA(cuFuncGetAttribute, &limit, limit_name, function));
     if (kernel->shared_bytes > (uint32_t)limit)
         TRY(CUDA(cuFuncSetAttribute, function, limit_name, (int)kernel->shared_bytes));
+    if (kernel->most_shared)
+        TRY(CUDA(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                 CU_SHAREDMEM_CARVEOUT_MAX_SHARED));
     *out_function = function;
     return SINTER_OK;
 }

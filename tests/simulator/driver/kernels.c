@@ -48,6 +48,8 @@ CUresult cuFuncGetAttribute(int *out_value, CUfunction_attribute attribute, CUfu
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
     ENTER_CONTEXT;
     Kernel *kernel = (Kernel *)function;
+    if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
+        return CUDA_SUCCESS; /* a hint about speed */
     CUresult result = check_attribute(attribute);
     if (result != CUDA_SUCCESS)
         return result;
