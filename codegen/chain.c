@@ -35,7 +35,7 @@ Status generate_chain(Emitter *e) {
     if (reduction) {
         kernel.count = type_elements(&reduction->results->type);
         team = choose_team(e->lowering->target, reduction, kernel.count,
-                           type_elements(&sinks.items[0]->operands[0]->type) / kernel.count);
+                           type_elements(&sink_value(sinks.items[0])->type) / kernel.count);
         kernel.grid.threads = team > WARP ? team : THREADS;
         hook_row_sinks(e, "store", sinks, kernel.count, team, NULL);
         kernel.name = arena_printf(e->arena, "rows_%s_%s", op_info(reduction->op)->name, last);

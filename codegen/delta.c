@@ -4,6 +4,7 @@
 #include "codegen/families.h"
 #include "kernels/delta_chunk.h"
 #include "passes/passes.h"
+#include "passes/row_updates.h"
 
 enum { WARP = 32 };
 
@@ -11,8 +12,10 @@ enum { WARP = 32 };
 typedef struct Place {
     Address address;
     ElementType element;
-    const Memory *pool; /* the state whose slots hold it, if any */
-    int each;           /* of a state: see DeltaRows; 0 if the states are dense */
+    const Memory *pool;  /* the state whose slots hold it, if any */
+    int each;            /* of a state: see DeltaRows; 0 if the states are dense */
+    const Node *indexed; /* the get_rows or set_rows that chooses rows of the pool, if any */
+    Address row_table;
 } Place;
 
 typedef struct StoredDelta {
@@ -45,10 +48,16 @@ Status describe_delta(const Node *node, DeltaShape *out_shape, int64_t *out_batc
     return SINTER_OK;
 }
 
-static DeltaRows rows_of(Place place, const DeltaShape *shape, int dense) {
-    int each = place.each ? place.each : (int)larger(dense, 1);
-    int64_t batch = (int64_t)each * shape->heads * shape->key_size * shape->value_size;
-    return (DeltaRows){each, place.pool ? (int32_t)(type_elements(&place.pool->type) / batch) : 0};
+static void bind_states(Lowering *lowering, DeltaRows *rows, Place place, const DeltaShape *shape,
+                        int dense) {
+    rows->each = place.each ? place.each : (int)larger(dense, 1);
+    int64_t batch = (int64_t)rows->each * shape->heads * shape->key_size * shape->value_size;
+    if (place.pool)
+        rows->per_slot =
+            (int32_t)((place.indexed ? row_elements(place.indexed) : type_elements(&place.pool->type)) /
+                      batch);
+    if (place.indexed)
+        launch_bind(lowering, &rows->table, place.row_table);
 }
 
 /* Fills in the newest launch's arguments. */
@@ -63,9 +72,9 @@ static void bind(Lowering *lowering, const StoredDelta *delta, const DeltaShape 
     launch_bind(lowering, &args->out, delta->out.address);
     launch_bind(lowering, &args->new_state, delta->new_state.address);
     Place snapshots = delta->operands[DELTA_SNAPSHOTS];
-    args->state_rows = rows_of(delta->operands[DELTA_STATE], shape, 1);
-    args->snapshot_rows = rows_of(snapshots, shape, shape->snapshots);
-    args->new_state_rows = rows_of(delta->new_state, shape, shape->snapshots);
+    bind_states(lowering, &args->state_rows, delta->operands[DELTA_STATE], shape, 1);
+    bind_states(lowering, &args->snapshot_rows, snapshots, shape, shape->snapshots);
+    bind_states(lowering, &args->new_state_rows, delta->new_state, shape, shape->snapshots);
     args->out_type = (int32_t)delta->out.element;
     args->keeps_snapshots = snapshots.pool && snapshots.pool == delta->new_state.pool;
     args->shape = *shape;
@@ -144,28 +153,37 @@ Status lower_delta(Lowering *lowering) {
     return lower_stored(lowering, &delta);
 }
 
+static Place with_rows(Emitter *e, Place place, const Node *node) {
+    if (node->op == OP_GET_ROWS || node->op == OP_SET_ROWS) {
+        place.indexed = node;
+        place.row_table = row_table(e, node);
+    }
+    return place;
+}
+
 /* Follows an operand back through views, to a param or a read. The only slice is of the newest snapshot. */
-static Place source_of(const Emitter *e, const Value *value) {
+static Place source_of(Emitter *e, const Value *value) {
     const Node *node = value->node;
     if (!node->operand_count)
-        return (Place){address_inside(e, node), value->type.element, node->attr.memory, 0};
-    Place place = source_of(e, node->operands[0]);
+        return (Place){address_inside(e, node), value->type.element, .pool = node->attr.memory};
+    Place place = with_rows(e, source_of(e, node->operands[0]), node);
     if (node->op == OP_SLICE)
         place.each = (int)type_size(&node->operands[0]->type, node->attr.axis);
     return place;
 }
 
 /* Follows a result to its one sink. If nothing wants it, it goes to scratch. */
-static Place destination_of(const Emitter *e, const Value *value) {
+static Place destination_of(Emitter *e, const Value *value) {
     if (!value->use_count)
-        return (Place){lowering_scratch(e->lowering, type_bytes(&value->type)), value->type.element, NULL, 0};
+        return (Place){lowering_scratch(e->lowering, type_bytes(&value->type)),
+                       .element = value->type.element};
     const Node *user = value->users[0];
     if (user->result_count)
-        return destination_of(e, user->results);
-    return (Place){address_inside(e, user), value->type.element, user->attr.memory, 0};
+        return with_rows(e, destination_of(e, user->results), user);
+    return (Place){address_inside(e, user), value->type.element, .pool = user->attr.memory};
 }
 
-Status lower_wide_delta(const Emitter *e, const Node *node) {
+Status lower_wide_delta(Emitter *e, const Node *node) {
     StoredDelta delta = {.node = node, .out = destination_of(e, &node->results[0])};
     delta.new_state = destination_of(e, &node->results[1]);
     for (int i = 0; i < node->operand_count; i++)

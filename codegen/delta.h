@@ -7,4 +7,4 @@
 Status describe_delta(const Node *node, DeltaShape *out_shape, int64_t *out_batches);
 /* Plans a fused rule that is not narrow. Its body adds only its states' reads and write, and a cast of its
  * result. */
-Status lower_wide_delta(const Emitter *e, const Node *node);
+Status lower_wide_delta(Emitter *e, const Node *node);

@@ -3,6 +3,7 @@
 #include "codegen/fused.h"
 #include "passes/fusion.h"
 #include "passes/passes.h"
+#include "passes/row_updates.h"
 
 #include <inttypes.h>
 
@@ -34,6 +35,8 @@ static int choose_threads(const Target *target, const DeltaShape *shape, int64_t
 
 static bool overwrites_snapshots(const Node *delta, Sinks sinks) {
     const Node *earlier = delta->attr.count ? delta->operands[DELTA_SNAPSHOTS]->node : NULL;
+    if (earlier && gets_updated_rows(earlier))
+        earlier = earlier->operands[0]->node;
     return earlier && earlier->op == OP_READ && sinks.count == 1 &&
            sinks.items[0]->attr.memory == earlier->attr.memory;
 }

@@ -29,8 +29,9 @@ typedef struct DeltaOperand {
 
 /* Where each batch's state is, in memory that holds many states of all heads. */
 typedef struct DeltaRows {
-    int32_t each;     /* states from one batch to the next */
-    int32_t per_slot; /* batches in a slot, if the memory is a state's pool; otherwise 0 */
+    int32_t each;         /* states from one batch to the next */
+    int32_t per_slot;     /* batches in a slot, if the memory is a state's pool; otherwise 0 */
+    const int64_t *table; /* if ids choose rows of the pool: those, which then count as its slots */
 } DeltaRows;
 
 /* A rule whose operands are in memory, in the op's order. */

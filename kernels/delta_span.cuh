@@ -36,6 +36,9 @@ DEVICE int key_head_of(const DeltaShape &shape, int head) {
 DEVICE int64_t first_state(const Step *step, DeltaRows rows, uint32_t batch) {
     if (!rows.per_slot)
         return (int64_t)batch * rows.each;
-    int64_t slot = step->sequences[batch / rows.per_slot].slot;
+    if (rows.table)
+        await_earlier_kernels();
+    int64_t slot =
+        rows.table ? rows.table[batch / rows.per_slot] : step->sequences[batch / rows.per_slot].slot;
     return (slot * rows.per_slot + batch % rows.per_slot) * rows.each;
 }

@@ -87,3 +87,17 @@ typedef struct ScatterArguments {
     int64_t key_count, out_stride, rows_stride;
     int32_t accumulate, reserved;
 } ScatterArguments;
+
+/* Turns ids into rows of a state's pool that are all different, so that a kernel may update them in place and
+ * at once. An id that a later one repeats gets a copy of its row, whose update is lost, as set_rows demands.
+ * Padding and ids out of range get spare rows too. Those are numbered as if the pool reached that far. */
+typedef struct RowTableArguments {
+    Site site;
+    Walk walk; /* over the ids, a block for each */
+    const int32_t *ids;
+    uint8_t *pool, *spare; /* room for a row more than there are ids */
+    int64_t *table;
+    int64_t ids_each, rows_each; /* of a batch */
+    int64_t batches_each;        /* of a sequence */
+    int64_t row_bytes;
+} RowTableArguments;

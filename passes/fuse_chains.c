@@ -9,6 +9,7 @@
  * a part of its own is copied into them all. */
 #include "passes/fusion.h"
 #include "passes/passes.h"
+#include "passes/row_updates.h"
 
 /* For each value, the latest long reduction that reaches it through inline ops, or NULL. */
 static const Node **find_reductions(Fusion *fusion) {
@@ -104,6 +105,10 @@ static void grow(Fusion *fusion) {
     const Node **reductions = find_reductions(fusion);
     const Value **cuts = NEW(fusion->arena, const Value *, fusion->graph->node_count);
     FOR_NODES_REVERSED (node, fusion->graph) {
+        if (node->op == OP_READ && row_update_of(node->results)) {
+            copy_into_demanders(fusion, node); /* write-in-place takes what is left */
+            continue;
+        }
         bool is_free = op_is(node->op, IS_FREE);
         bool needs_kernel = is_free && node->op != OP_RESHAPE && fusion->needs[node->results->id].escapes;
         if (!needs_kernel && try_absorb(fusion, node))

@@ -10,6 +10,7 @@
  * precision its q, k and v are cast to bf16 first, where the casts can fuse into their producers. */
 #include "passes/fusion.h"
 #include "passes/passes.h"
+#include "passes/row_updates.h"
 
 /* How many ops may stand between a convolution and the rule for its window's update to be found. */
 enum { CONV_SEARCH_DEPTH = 10 };
@@ -65,14 +66,27 @@ bool delta_reaches_slots(const Node *delta, const Graph *graph, const Memory *st
            (delta->attr.ragged || !graph->sequences || graph->sequences->max == 1);
 }
 
+bool delta_reaches_rows(const Node *indexed, int64_t batch_elements) {
+    return indexed->operands[0]->type.element == TYPE_F32 && row_elements(indexed) % batch_elements == 0;
+}
+
+static bool is_old_state(const Node *node) {
+    return node->op == OP_READ || (node->op == OP_GET_ROWS && node->operands[0]->node->op == OP_READ);
+}
+
 bool is_newest_snapshot(const Node *node) {
-    return node->op == OP_SLICE && node->operands[0]->node->op == OP_READ &&
+    return node->op == OP_SLICE && is_old_state(node->operands[0]->node) &&
            node->attr.axis == node->results->type.rank - 4 && extent_is(node->attr.offset, 0) &&
            extent_is(node->attr.length, 1);
 }
 
 static int64_t state_elements(const TensorType *type) {
     return type_size(type, -3) * type_size(type, -2) * type_size(type, -1);
+}
+
+int64_t delta_batch_elements(const Node *delta, const Value *states) {
+    const TensorType *state = &delta->operands[DELTA_STATE]->type;
+    return type_elements(&states->type) / (type_elements(state) / state_elements(state));
 }
 
 /* Gives the group copies of the nodes that lead from a read to this value, if its kernel can follow them. */
@@ -82,9 +96,12 @@ static bool copy_read(Fusion *fusion, Group *group, const Value *value) {
     const TensorType *state = &delta->operands[DELTA_STATE]->type;
     bool is_view = node->op == OP_RESHAPE ||
                    (is_newest_snapshot(node) && state_elements(&value->type) == state_elements(state));
-    bool follows = is_view
-                       ? copy_read(fusion, group, node->operands[0])
-                       : node->op == OP_READ && delta_reaches_slots(delta, fusion->graph, node->attr.memory);
+    bool is_picked = gets_updated_rows(node) && delta_reaches_rows(node, delta_batch_elements(delta, value));
+    bool follows = is_view ? copy_read(fusion, group, node->operands[0])
+                           : is_picked || (node->op == OP_READ &&
+                                           delta_reaches_slots(delta, fusion->graph, node->attr.memory));
+    if (is_picked)
+        LIST_PUSH(fusion->arena, group->members, node->operands[0]->node);
     if (follows)
         LIST_PUSH(fusion->arena, group->members, node);
     return follows;

@@ -1,6 +1,7 @@
 /* Grows groups backwards. Each node passes its groups' demands on to its operands, so by the time the sweep
  * reaches a node, it knows who needs it and how. */
 #include "passes/fusion.h"
+#include "passes/row_updates.h"
 
 /* A node is computed once for each route to it; more than this costs more than storing it. */
 enum { MAX_ROUTES = 12 };
@@ -48,6 +49,11 @@ static int64_t fan_in(const Node *node, int operand) {
 void demand_operands(Fusion *fusion, const Node *node, Demand demand) {
     for (int i = 0; i < node->operand_count; i++) {
         const Value *operand = node->operands[i];
+        if (i == 1 && gets_updated_rows(node)) {
+            fusion->needs[operand->id].escapes = true;
+            demand.group->operand_count++;
+            continue;
+        }
         Demand passed = {demand.group, keeps_rows(node, i, demand.rows) ? demand.rows : 0, demand.route};
         for (int64_t turn = 0; turn < smaller(fan_in(node, i), MAX_ROUTES + 1); turn++) {
             if (!keeps_offsets(node, i))

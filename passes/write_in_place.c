@@ -4,9 +4,13 @@
  *     write(state, s)                                 =>   o = fused(...) { ...; write(state, s) }
  *
  * The write then happens earlier, and while the kernel is still reading. So no later kernel may read the old
- * state, and inside this one an element must be read only by the thread that overwrites it, or before. */
+ * state, and inside this one an element must be read only by the thread that overwrites it, or before.
+ *
+ * A row update (see row_updates.h) moves in likewise, with its rows as the value. Where it cannot, a kernel
+ * of its own stores just those rows. */
 #include "passes/fusion.h"
 #include "passes/passes.h"
+#include "passes/row_updates.h"
 
 #include <stddef.h>
 
@@ -42,10 +46,51 @@ static Flow flow(const Node *node, int operand, const Value *written) {
     return op_is(node->op, CAN_INLINE) && keeps_offsets(node, operand) ? FLOW_GOES_ON : FLOW_RACES;
 }
 
-static bool races(Fusion *fusion, const Graph *body, const Memory *state, const Value *written) {
+/* A write, and the way back from it to the value that a kernel would store. */
+typedef struct Update {
+    Node *write, *set_rows, *reshape; /* the last two may be NULL */
+    Value *value;
+} Update;
+
+static Update update_of(Node *write) {
+    Update update = {write, .value = write->operands[0]};
+    if (update.value->node->op == OP_SET_ROWS && !row_update_obstacle(update.value->node)) {
+        update.set_rows = update.value->node;
+        update.value = update.set_rows->operands[2];
+    }
+    if (update.value->node->op == OP_RESHAPE) {
+        update.reshape = update.value->node;
+        update.value = update.reshape->operands[0];
+    }
+    return update;
+}
+
+/* Whether a node of the producer's body has the old elements, at the offsets where the new ones go. */
+static bool has_old_elements(const Update *update, const Node *node) {
+    const Memory *state = update->write->attr.memory;
+    if (!update->set_rows)
+        return node->op == OP_READ && node->attr.memory == state;
+    if (node->op != OP_GET_ROWS || !node_touches(node->operands[0]->node, OP_READ, state))
+        return false;
+    const Node *ids = node->operands[1]->node;
+    return node->attr.axis == update->set_rows->attr.axis && ids->op == OP_PARAM &&
+           update->value->node->operands[ids->attr.count] == update->set_rows->operands[1];
+}
+
+static bool reads_other_rows(const Update *update) {
+    FOR_NODES (node, update->value->node->attr.body)
+        for (int i = 0; i < node->operand_count; i++)
+            if (node_touches(node->operands[i]->node, OP_READ, update->write->attr.memory) &&
+                !has_old_elements(update, node))
+                return true;
+    return false;
+}
+
+static bool races(Fusion *fusion, const Update *update, const Value *written) {
+    const Graph *body = update->value->node->attr.body;
     bool *is_old = NEW(fusion->arena, bool, body->value_count);
     FOR_NODES (node, body) {
-        if (node->op == OP_READ && node->attr.memory == state)
+        if (has_old_elements(update, node))
             is_old[node->results->id] = true;
         for (int i = 0; i < node->operand_count; i++) {
             Flow next = is_old[node->operands[i]->id] ? flow(node, i, written) : FLOW_ENDS_SAFELY;
@@ -71,7 +116,7 @@ static const Value *inner_value(const Value *result) {
 static int *find_last_readers(Fusion *fusion) {
     int *last = NEW(fusion->arena, int, fusion->graph->module->memories.count);
     FOR_NODES (node, fusion->graph) {
-        if (node->op == OP_READ)
+        if (node->op == OP_READ && !(node->results->use_count == 1 && row_update_of(node->results)))
             last[node->attr.memory->index] = node->id;
         if (node->op == OP_FUSED)
             FOR_NODES (inner, node->attr.body)
@@ -81,22 +126,60 @@ static int *find_last_readers(Fusion *fusion) {
     return last;
 }
 
-static const char *obstacle(Fusion *fusion, const Node *write, const Value *value, int last_reader) {
-    const Node *producer = value->node;
+static const char *wide_delta_obstacle(const Fusion *fusion, const Update *update, const Node *delta) {
+    const Value *value = update->value;
+    if (inner_value(value) != &delta->results[1] || value->use_count > 1 ||
+        (update->reshape && update->reshape->results->use_count > 1))
+        return "a chunked delta rule stores each result in one place";
+    if (update->set_rows)
+        return delta_reaches_rows(update->set_rows, delta_batch_elements(delta, value))
+                   ? NULL
+                   : "a chunked delta rule writes only f32 rows that hold whole states";
+    if (!delta_reaches_slots(delta, fusion->graph, update->write->attr.memory))
+        return "a chunked delta rule writes only f32 states, of one sequence unless it is ragged";
+    return NULL;
+}
+
+/* The node after which a value is in memory. */
+static const Node *maker_of(const Value *value) {
+    return value->node->op == OP_RESHAPE ? maker_of(value->node->operands[0]) : value->node;
+}
+
+static const char *obstacle(Fusion *fusion, const Update *update, int last_reader) {
+    const Node *producer = update->value->node;
+    const Node *ids = update->set_rows ? maker_of(update->set_rows->operands[1]) : NULL;
+    if (producer->op == OP_SET_ROWS && !update->reshape && !update->set_rows)
+        return row_update_obstacle(producer);
     if (producer->op != OP_FUSED)
         return "its value does not come from a generated kernel";
     if (last_reader > producer->id)
         return "a later kernel reads the old state";
-    if (races(fusion, producer->attr.body, write->attr.memory, inner_value(value)))
+    if (ids && ids->id >= producer->id && !op_is(ids->op, IS_STORED))
+        return "its ids are computed too late";
+    if (ids && reads_other_rows(update))
+        return "its kernel reads other rows, which may be the same ones";
+    if (races(fusion, update, inner_value(update->value)))
         return "its kernel reads old elements that other threads would overwrite";
     const Node *delta = body_find(producer, OP_DELTA);
-    if (!delta || delta_is_narrow(delta, fusion->graph))
-        return NULL;
-    if (inner_value(value) != &delta->results[1] || value->use_count > 1 || write->operands[0]->use_count > 1)
-        return "a chunked delta rule stores each result in one place";
-    if (!delta_reaches_slots(delta, fusion->graph, write->attr.memory))
-        return "a chunked delta rule writes only f32 states, of one sequence unless it is ragged";
-    return NULL;
+    return delta && !delta_is_narrow(delta, fusion->graph) ? wide_delta_obstacle(fusion, update, delta)
+                                                           : NULL;
+}
+
+static void absorb_row_update(Fusion *fusion, Group *group, Node *set_rows) {
+    group_own(fusion, group, set_rows);
+    LIST_PUSH(fusion->arena, group->members, set_rows->operands[0]->node);
+}
+
+static void absorb_update(Fusion *fusion, const Update *update) {
+    Group *group = fusion->owner[update->value->node->id];
+    group = group ? group : group_start(fusion, update->value->node, 0);
+    group_own(fusion, group, update->write);
+    if (update->set_rows)
+        absorb_row_update(fusion, group, update->set_rows);
+    if (update->reshape && update->reshape->results->use_count == 1)
+        group_own(fusion, group, update->reshape);
+    else if (update->reshape)
+        LIST_PUSH(fusion->arena, group->members, update->reshape);
 }
 
 static void absorb_writes(Fusion *fusion) {
@@ -104,21 +187,16 @@ static void absorb_writes(Fusion *fusion) {
     FOR_NODES (write, fusion->graph) {
         if (write->op != OP_WRITE)
             continue;
-        Node *reshape = write->operands[0]->node->op == OP_RESHAPE ? write->operands[0]->node : NULL;
-        Value *value = reshape ? reshape->operands[0] : write->operands[0];
-        const char *reason = obstacle(fusion, write, value, last_reader[write->attr.memory->index]);
-        if (reason) {
-            graph_remark(fusion->graph, fusion->pass, write, "%s is written by a copy: %s",
-                         write->attr.memory->name, reason);
+        Update update = update_of(write);
+        const char *reason = obstacle(fusion, &update, last_reader[write->attr.memory->index]);
+        if (!reason) {
+            absorb_update(fusion, &update);
             continue;
         }
-        Group *group = fusion->owner[value->node->id];
-        group = group ? group : group_start(fusion, value->node, 0);
-        group_own(fusion, group, write);
-        if (reshape && reshape->results->use_count == 1)
-            group_own(fusion, group, reshape);
-        else if (reshape)
-            LIST_PUSH(fusion->arena, group->members, reshape);
+        graph_remark(fusion->graph, fusion->pass, write, "%s is written by a copy%s: %s",
+                     write->attr.memory->name, update.set_rows ? " of its changed rows" : "", reason);
+        if (update.set_rows)
+            absorb_row_update(fusion, group_start(fusion, write, 0), update.set_rows);
     }
 }
 

@@ -21,6 +21,7 @@ typedef struct Emitter {
     Arena *arena;
     const Graph *body;
     LIST(Address) pointers; /* the kernel's arguments */
+    Address *row_tables;    /* by memory, once there is one */
     Text hooks;
     /* A family may set these for its hooks of sinks. In two steps, name(place) starts the hook's loads and
      * returns the rest as a function of `held`, to call once the results are there. */
@@ -60,6 +61,11 @@ enum { TILE_THREADS = 256 };
 /* The body's sinks that depend on `value`. */
 Sinks sinks_of(Emitter *e, const Value *value);
 Sinks all_sinks(Emitter *e);
+/* What a sink stores: of a row update, just the rows. */
+const Value *sink_value(const Node *sink);
+/* The table of a get_rows or set_rows of a read (see codegen/row_table.h), whose launch it adds at first use.
+ */
+Address row_table(Emitter *e, const Node *indexed);
 /* The address of a param, or of where a sink stores. */
 Address address_inside(const Emitter *e, const Node *node);
 /* An expression for a pointer to the address. */
@@ -90,7 +96,7 @@ Scalar *emit_value(Emitter *e, const Value *value, Index offset);
 Scalar *emit_as_float(Emitter *e, const Value *value, Index offset);
 /* Where an element is kept once it has been emitted; NULL until then. */
 Scalar **known_value(Emitter *e, const Value *value, Index offset);
-/* An element of a param or a state. */
+/* An element of a param, a state, or the rows that a state's update replaces. */
 Scalar *emit_load(Emitter *e, const Node *node, Index offset);
 /* Stores `width` neighbouring elements, where `live` holds (always, if it is NULL). */
 void emit_store(Emitter *e, const Node *sink, Index offset, Scalar *const *values, int width, Scope *scope,

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 const TensorType *sink_type(const Node *sink) {
-    return &sink->operands[0]->type;
+    return &sink_value(sink)->type;
 }
 
 Index hook_begin(Emitter *e, const char *parameter, int64_t count, int team) {
@@ -85,7 +85,7 @@ void compute_stores(Emitter *e, Stores *stores, Sinks sinks, Index offset, int w
     for (int s = 0; s < sinks.count; s++) {
         Store store = {sinks.items[s], offset, {0}, width, live};
         for (int i = 0; i < width; i++)
-            store.values[i] = emit_value(e, store.sink->operands[0], index_plus(offset, i));
+            store.values[i] = emit_value(e, sink_value(store.sink), index_plus(offset, i));
         LIST_PUSH(e->arena, *stores, store);
     }
 }

@@ -29,6 +29,11 @@ static bool is_sink(const Node *node) {
     return op_is(node->op, HAS_EFFECT) && !node->operands[0]->type.cache;
 }
 
+const Value *sink_value(const Node *sink) {
+    const Node *source = sink->operands[0]->node;
+    return source->op == OP_SET_ROWS ? source->operands[2] : sink->operands[0];
+}
+
 Sinks all_sinks(Emitter *e) {
     Sinks sinks = {0};
     FOR_NODES (node, e->body)

@@ -1,15 +1,21 @@
 /* Loads and stores, of buffers, states and caches. */
 #include "codegen/emit/emitter.h"
+#include "codegen/row_table.h"
+#include "passes/row_updates.h"
 
 #include <inttypes.h>
 
 /* No context has more rows in a pool than this. */
 static const int64_t MAX_POOL_ROWS = INT32_MAX;
+/* No two addresses are further apart. */
+static const int64_t ADDRESS_SPACE = (int64_t)1 << 57;
 
 Address address_inside(const Emitter *e, const Node *node) {
     const Node *fused = e->lowering->node;
     if (node->op == OP_PARAM)
         return fused->operands[node->attr.count]->address;
+    if (node->op == OP_GET_ROWS)
+        return address_inside(e, node->operands[0]->node);
     if (node->op != OP_OUTPUT)
         return memory_address(node->attr.memory);
     int index = 0;
@@ -33,8 +39,36 @@ const char *emit_pointer(Emitter *e, Address address) {
     return arena_printf(e->arena, "args.pointers[%d]", i);
 }
 
+Address row_table(Emitter *e, const Node *indexed) {
+    if (!e->row_tables)
+        e->row_tables = NEW(e->arena, Address, e->body->module->memories.count);
+    Address *table = &e->row_tables[indexed->operands[0]->node->attr.memory->index];
+    if (table->region == REGION_NONE)
+        *table = launch_row_table(e->lowering, indexed, address_inside(e, indexed->operands[1]->node));
+    return *table;
+}
+
+/* The get_rows or set_rows through which a load or a sink reaches its state, or NULL. */
+static const Node *indexing_of(const Node *node) {
+    const Node *indexed = node->op == OP_WRITE ? node->operands[0]->node : node;
+    return indexed->op == (node->op == OP_WRITE ? OP_SET_ROWS : OP_GET_ROWS) ? indexed : NULL;
+}
+
+static Index offset_in_pool(Emitter *e, const Node *indexed, Index offset) {
+    Code *code = &e->code;
+    int64_t each = row_elements(indexed), reach = ADDRESS_SPACE / each;
+    Division parts = index_divide(code, offset, each);
+    Scalar *row = code_let(code, placement_join(index_placement(code, parts.quotient), placement_late(code)),
+                           "int64_t", "((const int64_t *)%s)[%s]", emit_pointer(e, row_table(e, indexed)),
+                           index_text(code, parts.quotient));
+    code->waits = true;
+    return index_add(code, parts.remainder, index_of(code, row, -reach, reach), each);
+}
+
 /* From an offset in the node's value to one in the memory behind it. */
 static Index offset_in_memory(Emitter *e, const Node *node, Index offset) {
+    if (indexing_of(node))
+        return offset_in_pool(e, indexing_of(node), offset);
     if (!node->attr.memory)
         return offset;
     Code *code = &e->code;
@@ -64,7 +98,7 @@ static Scalar *load_quantised(Emitter *e, const TensorType *type, const char *po
 
 Scalar *emit_load(Emitter *e, const Node *node, Index offset) {
     Code *code = &e->code;
-    const TensorType *type = &node->results->type;
+    const TensorType *type = &(indexing_of(node) ? node->operands[0] : node->results)->type;
     const char *pointer = emit_pointer(e, address_inside(e, node));
     offset = offset_in_memory(e, node, offset);
     Placement at = index_placement(code, offset);
@@ -91,8 +125,8 @@ Scalar *emit_load(Emitter *e, const Node *node, Index offset) {
 void emit_store(Emitter *e, const Node *sink, Index offset, Scalar *const *values, int width, Scope *scope,
                 const char *live) {
     const TensorType *type = sink->attr.memory ? &sink->attr.memory->type : &sink->operands[0]->type;
-    if (width > 1 &&
-        (type_elements(type) % width || index_alignment(offset, width) < width || offset.constant % width)) {
+    int64_t run = indexing_of(sink) ? row_elements(indexing_of(sink)) : type_elements(type);
+    if (width > 1 && (run % width || index_alignment(offset, width) < width || offset.constant % width)) {
         for (int half = 0; half < width; half += width / 2)
             emit_store(e, sink, index_plus(offset, half), values + half, width / 2, scope, live);
         return;

@@ -101,7 +101,7 @@ static bool is_worth_unrolling(const Emitter *e, const TensorType *type) {
 /* A thread that shifts a window in place must have all of a channel. */
 static const TensorType *shifted_window(Sinks sinks) {
     for (int s = 0; s < sinks.count; s++)
-        if (sinks.items[s]->operands[0]->node->op == OP_CONV_WINDOW && sinks.items[s]->op == OP_WRITE)
+        if (sink_value(sinks.items[s])->node->op == OP_CONV_WINDOW && sinks.items[s]->op == OP_WRITE)
             return sink_type(sinks.items[s]);
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* One element of each op that can be inlined. */
 #include "codegen/emit/emitter.h"
+#include "passes/row_updates.h"
 #include "passes/rows.h"
 
 #include <inttypes.h>
@@ -308,7 +309,7 @@ static Scalar *emit_node(Emitter *e, const Value *value, Index offset) {
     case OP_CONCAT:
         return emit_concat(e, node, offset);
     case OP_GET_ROWS:
-        return emit_get_rows(e, node, offset);
+        return gets_updated_rows(node) ? emit_load(e, node, offset) : emit_get_rows(e, node, offset);
     case OP_GATHER:
         return emit_gather(e, node, offset);
     case OP_CONV:

@@ -56,3 +56,37 @@ extern "C" __global__ void scatter_rows(const __grid_constant__ ScatterArguments
     else
         scatter_element<float>(a, point);
 }
+
+// The whole block calls it.
+DEVICE bool is_repeated_later(const RowTableArguments &a, int64_t place, int32_t id) {
+    bool found = false;
+    for (int64_t i = place + 1 + threadIdx.x; i < (place / a.ids_each + 1) * a.ids_each; i += blockDim.x)
+        found |= a.ids[i] == id && walk_to(a.site, a.walk, i).inside;
+    return __syncthreads_or(found);
+}
+
+template <class Word>
+DEVICE void copy_row(uint8_t *to, const uint8_t *from, int64_t bytes) {
+#pragma unroll 4
+    for (int64_t i = threadIdx.x; i < bytes / (int64_t)sizeof(Word); i += blockDim.x)
+        ((Word *)to)[i] = ((const Word *)from)[i];
+}
+
+extern "C" __global__ void row_table(const __grid_constant__ RowTableArguments a) {
+    begin_kernel();
+    int64_t place = blockIdx.x, batch = place / a.ids_each, gap = a.spare - a.pool;
+    int64_t row = gap / a.row_bytes + (gap % a.row_bytes > 0) + place;
+    int32_t id = a.ids[place];
+    if (walk_to(a.site, a.walk, place).inside && checked_index(a.site, id, a.rows_each) == id) {
+        int64_t slot = a.site.step->sequences[batch / a.batches_each].slot;
+        int64_t own = (slot * a.batches_each + batch % a.batches_each) * a.rows_each + id;
+        if (!is_repeated_later(a, place, id))
+            row = own;
+        else if (a.row_bytes % sizeof(uint4))
+            copy_row<uint8_t>(a.pool + row * a.row_bytes, a.pool + own * a.row_bytes, a.row_bytes);
+        else
+            copy_row<uint4>(a.pool + row * a.row_bytes, a.pool + own * a.row_bytes, a.row_bytes);
+    }
+    if (threadIdx.x == 0)
+        a.table[place] = row;
+}

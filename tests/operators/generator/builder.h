@@ -86,6 +86,8 @@ Item *sliced(Builder *b, Item *x, int axis, Extent offset, Extent length, int st
 Item *swapped(Builder *b, Item *x, int first, int second);
 Move move_permute, move_slice, move_reshape, move_expand, move_concat;
 Move move_get_rows, move_embed, move_gather, move_set_rows;
+/* For the rows of `table` along `axis`. */
+Item *row_ids(Builder *b, const TensorType *table, int axis);
 
 /* ---- operators.c ---- */
 

@@ -97,7 +97,7 @@ Item *move_concat(Builder *b, Item *x) {
 }
 
 /* Ids for rows of `table` along `axis`. */
-static Item *row_ids(Builder *b, const TensorType *table, int axis) {
+Item *row_ids(Builder *b, const TensorType *table, int axis) {
     TensorType shape = first_axes(table, axis);
     if (b->graph->tokens && axis == 0 && extent_equal(table->shape[0], extent_of_dim(b->graph->tokens)))
         return emit(b, OP_LAST_TOKENS, NO_ATTRIBUTES, (Bound){0}, NULL, 0);

@@ -76,18 +76,27 @@ Item *move_state(Builder *b, Item *x) {
     shape.element = random_float_type(b);
     Bound claimed = {2, shape.element == TYPE_F32 ? 25 * ROUNDING : 5 * NARROWING};
     Item *old = read_state(b, fresh_memory(b, false, shape), claimed);
+    Item *whole = old, *ids = NULL;
+    int axis = old ? type_of(old)->rank - shape.rank : 0;
+    if (old && shape.rank && random_chance(&b->random, 40)) { /* only some rows change */
+        ids = row_ids(b, type_of(whole), axis);
+        old = EMIT(b, OP_GET_ROWS, WITH(.axis = axis), claimed, whole, ids);
+    }
     Item *news = !old ? NULL : shape_equal(type_of(old), type_of(x)) ? x : operand(b, *type_of(old));
     if (!news)
         return NULL;
     double share = 1 / fmax(1, fmax(news->bound.size, 4 * news->bound.error / claimed.error));
     Item *kept = scaled(b, old, 0.5);
     int last = type_of(old)->rank - 1;
-    if (shape.rank && random_chance(&b->random, 30)) { /* a flip forbids updating in place */
+    if (shape.rank > !!ids && random_chance(&b->random, 30)) { /* a flip forbids updating in place */
         Extent length = type_of(old)->shape[last];
         kept = sliced(b, kept, last, extent_fixed(length.offset - 1), length, -1);
     }
     Item *sum = binary(b, OP_ADD, kept, scaled(b, news, share));
-    write_state(b, old, shape.element == TYPE_F32 ? sum : cast(b, sum, shape.element));
+    if (ids)
+        write_state(b, whole, EMIT(b, OP_SET_ROWS, WITH(.axis = axis), claimed, whole, ids, sum));
+    else
+        write_state(b, whole, shape.element == TYPE_F32 ? sum : cast(b, sum, shape.element));
     return random_chance(&b->random, 50) ? old : sum;
 }
 
