@@ -59,11 +59,14 @@ DEVICE Number combine(Op op, Number a, Number b) {
 // Whether this block is the last of `count` to get here, which then sees what the others wrote. The whole
 // block calls it, and the ticket ends at zero again.
 DEVICE bool is_last_block(uint32_t *ticket, uint32_t count) {
-    __threadfence();
+    uint32_t earlier = 0;
     __syncthreads();
-    bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(ticket, count - 1) == count - 1);
-    __threadfence();
-    return is_last;
+    if (threadIdx.x == 0) // with the barriers around it, this orders the other threads' accesses too
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(earlier)
+                     : "l"(__cvta_generic_to_global(ticket)), "r"(count - 1)
+                     : "memory");
+    return __syncthreads_or(threadIdx.x == 0 && earlier == count - 1);
 }
 
 // Rounds to nearest, and is faster than converting one value.
