@@ -135,7 +135,7 @@ static void hook_finish(Emitter *e, const Node *node, int team) {
 /* The arithmetic of a kernel that splits the context. */
 typedef struct Core {
     const char *type, *header;
-    int blocks_per_multiprocessor;
+    int blocks_per_multiprocessor, shared_bytes;
 } Core;
 
 static Core f32_core(Emitter *e, AttentionShape *s) {
@@ -151,7 +151,7 @@ static Core f32_core(Emitter *e, AttentionShape *s) {
                   (s->key_size | s->value_size) % ATTENTION_VECTOR == 0;
     int keys = (int)larger(1, (narrow ? 8 : 4) * team / WARP / chunks);
     return (Core){arena_printf(e->arena, "F32Attention<%d, %d, %d, %d>", s->block_heads, team, chunks, keys),
-                  "attention_f32.cuh", s->block_heads * chunks > 2 ? 1 : 2};
+                  "attention_f32.cuh", s->block_heads * chunks > 2 ? 1 : 2, 0};
 }
 
 static Core bf16_core(Emitter *e, AttentionShape *s) {
@@ -159,13 +159,15 @@ static Core bf16_core(Emitter *e, AttentionShape *s) {
     if (!s->appends)
         s->block_queries = (int32_t)smaller(ATTENTION_SPLIT_ROWS / s->block_heads, s->max_queries);
     int slabs = slabs_of(s) == 3 ? 4 : slabs_of(s); /* they must divide the warps */
-    return (Core){arena_printf(e->arena, "Bf16Attention<%d, %d>", block_rows(s), slabs), "attention_bf16.cuh",
-                  1};
+    return (Core){
+        arena_printf(e->arena, "Bf16Attention<%d, %d>", block_rows(s), slabs), "attention_bf16.cuh", 2,
+        ATTENTION_THREADS / WARP * ATTENTION_WARP_KEYS * ATTENTION_SLAB_STRIDE * plain_bytes(TYPE_BF16)};
 }
 
 static void generate_split(Emitter *e, const Node *node, AttentionShape *shape, bool on_tensor_cores) {
     Core core = on_tensor_cores ? bf16_core(e, shape) : f32_core(e, shape);
     Splits splits = split_contexts(e->lowering, shape);
+    splits.grid.shared_bytes = core.shared_bytes;
     hook_row_source(e, "query", node->operands[0], WARP);
     hook_row_source(e, "key", shape->appends ? node->operands[1]->node->operands[0] : NULL, WARP);
     hook_row_source(e, "value", shape->appends ? node->operands[2]->node->operands[0] : NULL, WARP);

@@ -8,10 +8,12 @@ enum {
     ATTENTION_VECTOR = 8,     /* neighbouring elements of a head that a lane holds */
     ATTENTION_MAX_CHUNKS = 4, /* such vectors for each lane of the f32 kernel, over all of a block's rows */
     ATTENTION_MAX_HEAD = 32 * ATTENTION_VECTOR * ATTENTION_MAX_CHUNKS,
-    ATTENTION_SLAB = 64,       /* the columns of bf16 that fill a 128-byte line */
-    ATTENTION_SPLIT_ROWS = 8,  /* the most that a block of the bf16 kernel takes */
-    ATTENTION_GROUP_ROWS = 64, /* that four warps of a wide kernel take */
-    ATTENTION_FINISH_TEAM = 8, /* lanes that store one of those */
+    ATTENTION_SLAB = 64,                        /* the columns of bf16 that fill a 128-byte line */
+    ATTENTION_SLAB_STRIDE = ATTENTION_SLAB + 8, /* in shared memory, against bank conflicts */
+    ATTENTION_SPLIT_ROWS = 8,                   /* the most that a block of the bf16 kernel takes */
+    ATTENTION_WARP_KEYS = 32,                   /* that each of its warps takes at a time */
+    ATTENTION_GROUP_ROWS = 64,                  /* that four warps of a wide kernel take */
+    ATTENTION_FINISH_TEAM = 8,                  /* lanes that store one of those */
     ATTENTION_WGMMA_GROUPS = 2,
     ATTENTION_WGMMA_SLOTS = 5 /* tiles of keys or values that its block holds */
 };

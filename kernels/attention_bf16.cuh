@@ -1,8 +1,7 @@
 // The arithmetic of split attention on tensor cores. A warp takes one slab of the columns of 32 keys and
-// values, straight from memory into operand registers, and reloads each as soon as it has been used.
-//
-// A product's sum may run in any order, so each lane loads 16 neighbouring bytes, whatever the fragment
-// layout calls them. The block has at most 8 rows, so each half of a left operand holds half of each.
+// values, and fetches the next as soon as it has used them. Keys go straight to registers: a product's sum
+// may run in any order, so each lane loads 16 neighbouring bytes, whatever the fragment layout calls them.
+// Values pass through shared memory, which transposes them.
 #pragma once
 
 #include "kernels/attention_split.cuh"
@@ -16,14 +15,15 @@ template <int Rows, int Slabs>
 struct Bf16Attention {
     static constexpr int ROWS = Rows, WIDTH = Slabs * ATTENTION_SLAB,
                          PARTS = ATTENTION_THREADS / WARP / Slabs;
-    static constexpr int ALIGNMENT = 32; // a warp's keys, which are then in one page
+    static constexpr int ALIGNMENT = ATTENTION_WARP_KEYS; // so that they are in one page
     static constexpr int TILE = PARTS * ALIGNMENT, UNSPLIT_KEYS = Slabs == 1 ? TILE : 2 * TILE;
-    static constexpr int EACH = 8, COLUMNS = 16; // a lane's scores, and its sums
+    static constexpr int EACH = 8; // scores for each lane
+    using Sums = Accumulator[ATTENTION_SLAB / 16];
 
     const AttentionShape &shape;
     const AttentionBuffers &buffers;
     const QueryRun &run;
-    uint4 keys[4][2], values[EACH];
+    uint4 keys[4][2];
     int64_t next_start;
 
     static DEVICE int part() { return threadIdx.x / WARP / Slabs; }
@@ -57,14 +57,20 @@ struct Bf16Attention {
                                      : uint4{};
     }
 
-    DEVICE void load_values(KeyRange range, int first, int64_t start) {
-        int column = slab() * ATTENTION_SLAB + fragment_row() * 8;
-        const uint4 *own = address(buffers.values, start, fragment_column(), column);
-        KeyRange present = run.counted_from(range, first + fragment_column());
+    static DEVICE uint16_t *values() {
+        extern __shared__ __align__(16) uint16_t value_slabs[];
+        return value_slabs + threadIdx.x / WARP * ALIGNMENT * ATTENTION_SLAB_STRIDE;
+    }
+
+    DEVICE void load_values(KeyRange range, int first, int64_t start) const {
+        int key = threadIdx.x % WARP / 8, column = threadIdx.x % 8 * 8;
+        const uint4 *own = address(buffers.values, start, key, slab() * ATTENTION_SLAB + column);
+        KeyRange present = run.counted_from(range, first + key);
 #pragma unroll
-        for (int i = 0; i < EACH; i++)
-            values[i] =
-                present.has(key_of(i)) && has_column(column) ? __ldcg(own + key_of(i) * stride()) : uint4{};
+        for (int i = 0; i < ALIGNMENT; i += 4)
+            copy_async(values() + (key + i) * ATTENTION_SLAB_STRIDE + column, own + i * stride(),
+                       present.has(i) && has_column(slab() * ATTENTION_SLAB + column));
+        commit_copies();
     }
 
     // Where the warp's keys from `first` are, if it has any.
@@ -119,34 +125,34 @@ struct Bf16Attention {
         }
     }
 
-    // One column of two values, as half of a right operand.
-    DEVICE uint32_t paired(int first, int column) const {
-        using Words = Lanes<TYPE_BF16, 8>;
-        return __byte_perm(Words::of(values[first]).words[column / 2],
-                           Words::of(values[first + 1]).words[column / 2], column % 2 ? 0x7632 : 0x5410);
+    // The sums are transposed, so a lane has two rows, which are not the one that it has scores for.
+    static DEVICE void add_values(const float (&w)[EACH], float shrink, Sums &sums) {
+        float shrinks[2] = {__shfl_sync(WHOLE_WARP, shrink, fragment_column() * 4),
+                            __shfl_sync(WHOLE_WARP, shrink, fragment_column() * 4 + 4)};
+#pragma unroll
+        for (int i = 0; i < ATTENTION_SLAB / 4; i++)
+            sums[i / 4].at[i % 4] *= shrinks[i % 2];
+        await_copies();
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < EACH; i += 4)
+#pragma unroll
+            for (int column = 0; column < ATTENTION_SLAB; column += 16)
+                mma(sums[column / 16],
+                    load_transposed(values() + key_of(i) * ATTENTION_SLAB_STRIDE + column,
+                                    ATTENTION_SLAB_STRIDE),
+                    pack_bf16(w[i], w[i + 1]), pack_bf16(w[i + 2], w[i + 3]));
+        __syncwarp();
     }
 
-    // A lane's eight elements of a row: four in the top half of a left operand, and four in the bottom half.
-    static DEVICE Fragment folded(float4 top, float4 bottom) {
+    // There are at most 8 rows, so of a lane's eight elements, four go in each half of the operand.
+    DEVICE Fragment read_query(const float *row, int half) const {
+        if (!has_column(key_column(half)))
+            return {};
+        float4 top = *(const float4 *)(row + key_column(half)),
+               bottom = *(const float4 *)(row + key_column(half) + 4);
         return {{pack_bf16(top.x, top.y), pack_bf16(bottom.x, bottom.y), pack_bf16(top.z, top.w),
                  pack_bf16(bottom.z, bottom.w)}};
-    }
-
-    DEVICE void add_values(const float (&w)[EACH], float shrink, float (&sums)[COLUMNS]) const {
-        Fragment weights = folded({w[0], w[1], w[2], w[3]}, {w[4], w[5], w[6], w[7]});
-#pragma unroll
-        for (int column = 0; column < 8; column++) {
-            Accumulator top = {}, bottom = {};
-            mma(top, weights, paired(0, column), paired(2, column));
-            mma(bottom, weights, paired(4, column), paired(6, column));
-            sums[column] = fmaf(sums[column], shrink, top.at[0] + bottom.at[2]);
-            sums[column + 8] = fmaf(sums[column + 8], shrink, top.at[1] + bottom.at[3]);
-        }
-    }
-
-    DEVICE Fragment read_query(const float *row, int half) const {
-        const float4 *own = (const float4 *)(row + key_column(half));
-        return has_column(key_column(half)) ? folded(own[0], own[1]) : Fragment{};
     }
 
     // Turns scores into weights, and returns the factor that brings earlier sums under the new peak.
@@ -173,7 +179,8 @@ struct Bf16Attention {
         seen.end = min(seen.end, range.end);
         const Fragment query[2] = {read_query(shared.rows[row], 0), read_query(shared.rows[row], 1)};
 
-        float peak = -FLOAT_INFINITY, total = 0, sums[COLUMNS] = {};
+        float peak = -FLOAT_INFINITY, total = 0;
+        Sums sums = {};
 #pragma unroll 1
         for (int turn = 0;; turn ^= 1, first += TILE) {
             bool more = first - part() * ALIGNMENT + TILE < range.end;
@@ -192,12 +199,12 @@ struct Bf16Attention {
         }
 
         total = row_total(total);
-        if (fragment_row() != row)
-            return;
-        shared.weights[part()][row] = {peak, total};
+        if (fragment_row() == row)
+            shared.weights[part()][row] = {peak, total};
 #pragma unroll
-        for (int i = 0; i < COLUMNS; i += 4)
-            *(float4 *)&shared.sums[part()][row][slab() * ATTENTION_SLAB + quarter() * COLUMNS + i] = {
-                sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
+        for (int i = 0; i < ATTENTION_SLAB / 4; i++)
+            if (int own = fragment_column() + i % 2; own < Rows)
+                shared.sums[part()][own][slab() * ATTENTION_SLAB + i / 2 * 8 + fragment_row()] =
+                    sums[i / 4].at[i % 4];
     }
 };

@@ -126,9 +126,3 @@ struct QueryRun {
         return sequence;
     }
 };
-
-// A block with nothing to do leaves without waiting for earlier kernels, so the first one stays for it.
-DEVICE void leave_idle() {
-    if (blockIdx.x == 0)
-        await_earlier_kernels();
-}

@@ -204,11 +204,13 @@ struct SplitAttention {
         stage(hooks, warp);
         await_earlier_kernels();
         auto finish = hooks.finish(run.query_row(run.has_row(warp) ? warp : 0));
+
         __syncthreads();
 
         if (takes_new_key())
             take_new_key(warp, new_row);
         core.attend(range, shared);
+
         __syncthreads();
         for_quads([&](int row, int column) { merge_parts(row, column); });
         if (splits > 1) {
@@ -230,7 +232,7 @@ DEVICE void split_attention(const Site &site, const AttentionShape &shape, const
     release_next_kernel();
     uint32_t runs = QueryRun::total(site.step, shape);
     if (runs == 0)
-        return leave_idle();
+        return await_earlier_kernels();
     uint32_t index = blockIdx.x % runs;
     Block{shape, buffers, shared, runs, index, (int)(blockIdx.x / runs), 1, QueryRun(site.step, shape, index)}
         .attend(hooks);

@@ -6,25 +6,10 @@
 #include "kernels/attention_wide.cuh"
 #include "kernels/wgmma.cuh"
 
-#ifndef HELD_COLUMNS
-#define HELD_COLUMNS 0
-#endif
-#ifndef OVERLAP
-#define OVERLAP 1
-#endif
-#ifndef FENCE
-#define FENCE 1
-#endif
-#ifndef PINGPONG
-#define PINGPONG 0
-#endif
-
 template <int Size>
 struct GroupAttention {
     using Tile = HeadTile<Size>;
     static constexpr int GROUPS = ATTENTION_WGMMA_GROUPS, SLOTS = ATTENTION_WGMMA_SLOTS;
-    // Products would be limited by shared memory's bandwidth if all of q came from there.
-    static constexpr int HELD = Size < HELD_COLUMNS ? Size : HELD_COLUMNS;
     static constexpr int SLAB_PIECES = sizeof(Tile) / Tile::SLABS / 16;
 
     struct Barriers {
@@ -75,8 +60,7 @@ struct GroupAttention {
     DEVICE int take() {
         int taken = slot;
         barriers.filled[slot].await(parity);
-        if (FENCE)
-            fence_for_products();
+        fence_for_products();
         advance();
         return taken;
     }
@@ -86,17 +70,13 @@ struct GroupAttention {
             barriers.emptied[taken].arrive();
     }
 
-    DEVICE void start_scores(Scores &scores, const Fragment *held, const Tile &queries,
-                             const Tile &keys) const {
+    DEVICE void start_scores(Scores &scores, const Tile &queries, const Tile &keys) const {
         uint64_t left = swizzled_tile(&queries), right = swizzled_tile(&keys);
         start_products(scores, [&] {
 #pragma unroll
             for (int column = 0; column < Size; column += 16) {
                 int piece = column / ATTENTION_SLAB * SLAB_PIECES + column % ATTENTION_SLAB / 8;
-                if (column < HELD)
-                    group_mma(scores, held[column / 16], right + piece, column > 0);
-                else
-                    group_mma(scores, left + piece, right + piece, column > 0);
+                group_mma(scores, left + piece, right + piece, column > 0);
             }
         });
     }
@@ -117,39 +97,26 @@ struct GroupAttention {
     DEVICE void consume(const Hooks &hooks) {
         TileSources<Size> sources = {run};
         RunningSoftmax<Size> softmax = {run};
-        int group = warp_group();
-        const Tile &queries = tiles[SLOTS + group];
+        const Tile &queries = tiles[SLOTS + warp_group()];
         Scores scores;
         clear(scores);
         Weights weights;
-        Fragment held[HELD / 16 + 1];
         int first = sources.first_key(), keys = take();
-#pragma unroll
-        for (int column = 0; column < HELD; column += 16)
-            held[column / 16] = queries.template fragment<SIDE_A>(softmax.first_row() % Tile::ROWS, column);
-        start_scores(scores, held, queries, tiles[keys]);
+        start_scores(scores, queries, tiles[keys]);
         await_products<0>(scores);
         give_back(keys);
         softmax.weigh(scores, first);
         softmax.round(scores, weights);
-        if (PINGPONG && group == 1)
-            asm volatile("bar.arrive 2, 256;");
         while (sources.has_keys_from(first += PAGE_TOKENS)) {
             keys = take();
-            if (PINGPONG)
-                asm volatile("bar.sync %0, 256;" ::"r"(2 + group));
-            start_scores(scores, held, queries, tiles[keys]);
+            start_scores(scores, queries, tiles[keys]);
             int values = take();
             start_sums(softmax, weights, tiles[values]);
-            if (PINGPONG)
-                asm volatile("bar.arrive %0, 256;" ::"r"(3 - group));
             await_products<1>(scores);
             give_back(keys);
             softmax.weigh(scores, first);
             // Waiting on both sides of a branch keeps the assembler from moving the wait above the softmax.
             pin(scores);
-            if (!OVERLAP)
-                await_products<0>(softmax.sums);
             if (softmax.peaks_rose()) {
                 await_products<0>(softmax.sums);
                 softmax.shrink_sums();

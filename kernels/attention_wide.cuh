@@ -151,10 +151,19 @@ struct RunningSoftmax {
                     sums[i].at[2 * half] * share, sums[i].at[2 * half + 1] * share};
         }
         __syncwarp();
+        constexpr int TEAMS = WARP / ATTENTION_FINISH_TEAM;
 #pragma unroll 1
-        for (int i = threadIdx.x % WARP / ATTENTION_FINISH_TEAM; i < 16; i += WARP / ATTENTION_FINISH_TEAM)
-            if (int own = first_row() + i; run.has_row(own))
-                hooks.finish(run.query_row(own))(results[own]);
+        for (int i = threadIdx.x % WARP / ATTENTION_FINISH_TEAM; i < 16; i += 2 * TEAMS) {
+            // Two rows at a time, for more loads in flight.
+            int one = first_row() + i, other = one + TEAMS;
+            if (!run.has_row(one))
+                return;
+            auto finish_one = hooks.finish(run.query_row(one));
+            auto finish_other = hooks.finish(run.query_row(run.has_row(other) ? other : one));
+            finish_one(results[one]);
+            if (run.has_row(other))
+                finish_other(results[other]);
+        }
     }
 };
 
@@ -164,7 +173,7 @@ DEVICE void with_wide_run(const Site &site, const AttentionShape &shape, Work wo
     release_next_kernel();
     uint32_t runs = QueryRun::total(site.step, shape);
     if (blockIdx.x >= runs)
-        return leave_idle();
+        return await_earlier_kernels();
     QueryRun run(site.step, shape, runs - 1 - blockIdx.x);
     await_earlier_kernels();
     if (run.count > 0)
