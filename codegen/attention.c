@@ -73,9 +73,10 @@ static Splits split_contexts(Lowering *lowering, AttentionShape *shape) {
         spread = smaller(spread, runs * ceil_div(shape->max_keys, FEWEST_KEYS_PER_SPLIT));
     shape->spread = (int32_t)spread;
     int64_t floats = spread * block_rows(shape) * attention_partial_floats(shape->value_size);
-    return (Splits){{.blocks = larger(runs, spread), .threads = ATTENTION_THREADS},
-                    lowering_scratch(lowering, floats * (int64_t)sizeof(float)),
-                    lowering_counters(lowering, spread / 2)};
+    return (Splits){
+        {.blocks = larger(runs, spread), .threads = ATTENTION_THREADS, .residence = RESIDES_BESIDE},
+        lowering_scratch(lowering, floats * (int64_t)sizeof(float)),
+        lowering_counters(lowering, spread / 2)};
 }
 
 Status lower_attention(Lowering *lowering) {
@@ -176,7 +177,7 @@ static void generate_split(Emitter *e, const Node *node, AttentionShape *shape, 
         arena_printf(e->arena, "%s    split_attention<%s>(args.site, shape, buffers, hooks);\n",
                      declarations(e, node, shape, &splits), core.type);
     emit_launch(e, (KernelSource){"attention_split", core.header, statements, splits.grid,
-                                  core.blocks_per_multiprocessor, .holds_places = true});
+                                  core.blocks_per_multiprocessor, 0});
 }
 
 typedef struct WideKernel {
@@ -208,7 +209,7 @@ static void generate_wide(Emitter *e, const Node *node, AttentionShape *shape) {
                      "    });\n",
                      declarations(e, node, shape, NULL), kernel->function, shape->key_size, queries);
     emit_launch(e, (KernelSource){"attention_wide", kernel->header, statements, grid,
-                                  kernel->blocks_per_multiprocessor, .holds_places = false});
+                                  kernel->blocks_per_multiprocessor, 0});
 }
 
 Status generate_attention(Emitter *e) {

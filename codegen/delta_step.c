@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { WARP = 32, FEWEST_THREADS = 64 };
+enum { WARP = 32, MOST_WARPS = 8, STAGING_WARPS = 5 };
 
 /* Whether some op after the rule reads other elements of a row than its own. */
 static bool epilogue_needs_rows(Emitter *e, const Node *delta) {
@@ -23,14 +23,15 @@ static bool epilogue_needs_rows(Emitter *e, const Node *delta) {
 }
 
 /* Narrows each block's columns until there are blocks for the whole card. */
-static int choose_threads(const Target *target, const DeltaShape *shape, int64_t matrices, int width,
+static int choose_columns(const Target *target, const DeltaShape *shape, int64_t matrices, int width,
                           bool whole_rows) {
-    int64_t threads = round_up(smaller(shape->value_size, DELTA_MAX_COLUMNS) / width * DELTA_ROW_LANES, WARP);
-    while (!whole_rows && threads % (2L * FEWEST_THREADS) == 0 &&
-           (threads > 256 || 2 * matrices * ceil_div(shape->value_size, threads / DELTA_ROW_LANES * width) <=
-                                 target->multiprocessors))
-        threads /= 2;
-    return (int)threads;
+    int64_t warp_columns = (int64_t)DELTA_COLUMN_LANES * width;
+    int64_t columns = round_up(smaller(shape->value_size, DELTA_MAX_COLUMNS), warp_columns);
+    while (!whole_rows && columns % (2 * warp_columns) == 0 &&
+           (columns > MOST_WARPS * warp_columns ||
+            2 * matrices * ceil_div(shape->value_size, columns) <= target->multiprocessors))
+        columns /= 2;
+    return (int)columns;
 }
 
 static bool overwrites_snapshots(const Node *delta, Sinks sinks) {
@@ -89,16 +90,15 @@ static const char *write_trailing(Emitter *e, Grid *grid, Text *out) {
         }
     if (!most_tiles)
         return "[] {}";
-    int64_t leading = grid->blocks;
-    grid->blocks += ceil_div(most_tiles, grid->threads);
+
     text_printf(out,
-                "    const TrailingBlocks trailing = {(uint32_t *)%s, %" PRId64 ", %" PRId64 "};\n"
+                "    const TrailingBlocks trailing = {(uint32_t *)%s, %" PRId64 "};\n"
                 "    if (trailing.includes_this_block()) {\n"
                 "        int64_t tile = trailing.await_turn();\n"
                 "%s        return;\n    }\n",
-                emit_pointer(e, lowering_counters(e->lowering, 1)), leading, grid->blocks,
-                text_string(&shifts));
+                emit_pointer(e, lowering_counters(e->lowering, 1)), grid->blocks, text_string(&shifts));
 
+    grid->blocks += ceil_div(most_tiles, grid->threads);
     return "[&] { trailing.arrive(); }";
 }
 
@@ -112,20 +112,21 @@ Status generate_delta(Emitter *e) {
     int width = shape.value_size % MAX_VECTOR ? 1 : MAX_VECTOR,
         rows = (int)ceil_div(shape.key_size, DELTA_ROW_LANES);
     bool whole_rows = epilogue_needs_rows(e, node);
-    Grid grid = {.threads =
-                     choose_threads(e->lowering->target, &shape, batches * shape.heads, width, whole_rows)};
-    grid.blocks =
-        batches * shape.heads * ceil_div(shape.value_size, (int64_t)grid.threads / DELTA_ROW_LANES * width);
+    int columns = choose_columns(e->lowering->target, &shape, batches * shape.heads, width, whole_rows);
+    Grid grid = {.blocks = batches * shape.heads * ceil_div(shape.value_size, columns),
+                 .threads =
+                     (int)larger((int64_t)columns / width * DELTA_ROW_LANES, (int64_t)STAGING_WARPS * WARP),
+                 .residence = RESIDES_BESIDE};
 
     write_hooks(e, node, &shape, width, whole_rows);
     Text statements = {.arena = e->arena};
     write_shape(e, &shape, &statements);
     const char *staged = write_trailing(e, &grid, &statements);
-    text_printf(&statements, "    delta_step<%d, %d, %d, %d>(args.site, shape, hooks, %d, %s);\n",
-                grid.threads, rows, width, whole_rows,
+    text_printf(&statements, "    delta_step<%d, %d, %d, %d, %d>(args.site, shape, hooks, %d, %s);\n",
+                grid.threads, columns, rows, width, whole_rows,
                 overwrites_snapshots(node, sinks_of(e, &node->results[1])), staged);
     int resident = rows * width <= 64 && grid.threads <= 256 ? 2 : 1;
-    emit_launch(e, (KernelSource){"delta_step_fused", "delta_step.cuh", text_string(&statements), grid,
-                                  resident, .holds_places = true});
+    emit_launch(
+        e, (KernelSource){"delta_step_fused", "delta_step.cuh", text_string(&statements), grid, resident, 0});
     return SINTER_OK;
 }

@@ -5,6 +5,7 @@
 
 enum {
     SCRATCH_ALIGNMENT = 256,
+    SHARED_RESERVE = 3 << 10, /* for the driver, and for a kernel's static arrays */
     MAX_THREADS = 1024,
     MAX_CLUSTER = 8,
     PRODUCT_WORKSPACE = 4 << 20,
@@ -14,9 +15,10 @@ enum {
 typedef struct LoweringState {
     Units *units;
     Program *program;
-    int64_t scratch_end; /* in the arena, of this node's scratch so far */
-    Address workspace;   /* of this node's cuBLASLt calls, once it has one */
-    Status status;       /* of the first launch that could not be planned */
+    int *spread_launches; /* of the program so far */
+    int64_t scratch_end;  /* in the arena, of this node's scratch so far */
+    Address workspace;    /* of this node's cuBLASLt calls, once it has one */
+    Status status;        /* of the first launch that could not be planned */
 } LoweringState;
 
 static Status check_limit(const char *what, int64_t value, int64_t least, int64_t most,
@@ -58,6 +60,22 @@ static bool may_overlap(const Lowering *lowering) {
            state->program != &state->units->plan->load && state->program->launches.count > 0;
 }
 
+int64_t spread_shared_bytes(const Target *target) {
+    return target->shared_bytes / (target->hopper ? 2 : 1) - SHARED_RESERVE;
+}
+
+/* The card puts a block wherever there is room, and a multiprocessor that gets two of one kernel finishes
+ * late. So spread kernels claim over half of the shared memory and under half, in turn: the first kind cannot
+ * double up, and the second starts while the first still has a block on every multiprocessor. */
+static int64_t shared_to_claim(const Lowering *lowering, Grid grid) {
+    const Target *target = lowering->target;
+    if (grid.residence != RESIDES_SPREAD || !target->hopper || grid.blocks > target->multiprocessors ||
+        grid.shared_bytes > spread_shared_bytes(target))
+        return grid.shared_bytes;
+    bool over_half = (*lowering->state->spread_launches)++ % 2 == 0;
+    return larger(grid.shared_bytes, target->shared_bytes / (over_half ? 2 : 3));
+}
+
 /* Only `native` code waits for earlier kernels: portable PTX has no instruction for it. */
 static void *launch_kernel(Lowering *lowering, int unit, bool native, const char *function, Grid grid,
                            size_t argument_bytes) {
@@ -69,9 +87,9 @@ static void *launch_kernel(Lowering *lowering, int unit, bool native, const char
                            .function = arena_printf(lowering->arena, "%s", function),
                            .blocks = (uint32_t)grid.blocks,
                            .threads = (uint32_t)grid.threads,
-                           .shared_bytes = (uint32_t)grid.shared_bytes,
+                           .shared_bytes = (uint32_t)shared_to_claim(lowering, grid),
                            .cluster = grid.cluster > 1 ? (uint32_t)grid.cluster : 0,
-                           .most_shared = grid.most_shared,
+                           .most_shared = grid.residence != RESIDES_ANYHOW && lowering->target->hopper,
                            .overlaps = native && may_overlap(lowering),
                            .arguments = site,
                            .argument_bytes = (uint32_t)argument_bytes};
@@ -141,8 +159,12 @@ Address address_plus(Address address, int64_t bytes) {
 }
 
 Status lower_program(Units *units, const Graph *graph, Program *program, Planner *planner) {
+    int spread_launches = 0;
     FOR_NODES (node, graph) {
-        LoweringState state = {.units = units, .program = program, .scratch_end = graph->arena_bytes};
+        LoweringState state = {.units = units,
+                               .program = program,
+                               .spread_launches = &spread_launches,
+                               .scratch_end = graph->arena_bytes};
         Lowering lowering = {units->options->target, graph, node, &units->plan->arena, &state};
         Status status = planner(&lowering);
         if (status == SINTER_OK && state.status == SINTER_OK)

@@ -13,12 +13,22 @@ typedef struct Lowering {
     struct LoweringState *state;
 } Lowering;
 
+/* How a kernel shares multiprocessors with those that it overlaps. */
+typedef enum Residence {
+    RESIDES_ANYHOW,
+    RESIDES_BESIDE, /* next to a spread kernel, whose split of the cache it must take */
+    RESIDES_SPREAD  /* a block on each multiprocessor, within spread_shared_bytes */
+} Residence;
+
+/* The shared memory that leaves room for the next kernel's block. */
+int64_t spread_shared_bytes(const Target *target);
+
 typedef struct Grid {
     int64_t blocks; /* flat; past CUDA's limits, as with the other fields, planning fails */
     int threads;
     int64_t shared_bytes;
     int cluster;
-    bool most_shared;
+    Residence residence;
 } Grid;
 
 /* Each adds a launch and returns its zeroed argument struct, which must start with a Site, filled in here. */

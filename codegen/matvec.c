@@ -7,14 +7,6 @@
 
 #include <inttypes.h>
 
-/* Two kernels share a multiprocessor: one works while the next fills its ring. Each block takes nearly its
- * half, needed or not, or some multiprocessors would get several blocks of one kernel and others none. */
-enum { SHARED_RESERVE = 3 << 10, FEWEST_SHARED = 78 << 10 };
-
-static int64_t shared_budget(const Target *target) {
-    return target->shared_bytes / (target->hopper ? 2 : 1) - SHARED_RESERVE;
-}
-
 static MatvecPart part_shape(const Node *product, int64_t blocks) {
     const TensorType *w = &product->operands[1]->type;
     return (MatvecPart){.rows = (int32_t)type_size(w, 0),
@@ -39,8 +31,9 @@ Status lower_matvec(Lowering *lowering) {
                            .rows = 1,
                            .depth = w->type.packed ? 1 : MATVEC_MAX_DEPTH,
                            .slots = 1};
-    matvec_tile(&tiling, &part, shared_budget(lowering->target));
-    Grid grid = {part.row_blocks * type_rows(&x->type), tiling.threads, tiling.shared_bytes, 0, false};
+    matvec_tile(&tiling, &part, spread_shared_bytes(lowering->target));
+    Grid grid = {part.row_blocks * type_rows(&x->type), tiling.threads, tiling.shared_bytes, 0,
+                 RESIDES_ANYHOW};
     const char *function = arena_printf(lowering->arena, "matvec_%s", element_name(w->type.element));
     PlainMatvecArguments *args = launch_precompiled(lowering, "matvec", function, grid, sizeof *args);
     args->x_type = (int32_t)x->type.element;
@@ -109,8 +102,7 @@ Status generate_matvec(Emitter *e) {
     Parts parts = find_parts(e);
     const Value *x = parts_input(parts);
     const int64_t *blocks = share_blocks(e, parts);
-    Grid grid = {.threads = choose_threads(e, parts, type_size(&x->type, -1)),
-                 .shared_bytes = target->hopper ? FEWEST_SHARED : 0};
+    Grid grid = {.threads = choose_threads(e, parts, type_size(&x->type, -1)), .residence = RESIDES_SPREAD};
     hook_row_source(e, "input", x, grid.threads);
     e->two_steps = true;
     e->outermost_is_live = x->type.rank > 1;
@@ -123,7 +115,7 @@ Status generate_matvec(Emitter *e) {
         MatvecPart shape = part_shape(part->results.items[0]->node, blocks[i]);
         MatvecTiling tiling = describe_part(e, part);
         tiling.threads = grid.threads;
-        matvec_tile(&tiling, &shape, shared_budget(target));
+        matvec_tile(&tiling, &shape, spread_shared_bytes(target));
         if (!tiling.integer && tiling.width == UNIT)
             resident = 1; /* the token takes too many registers */
         int64_t first_block = grid.blocks;
@@ -134,6 +126,6 @@ Status generate_matvec(Emitter *e) {
         text_printf(&statements, i + 1 < parts.count ? "    } else" : "    }\n");
     }
     emit_launch(e, (KernelSource){parts_kernel_name(e, parts, "matvec"), "matvec.cuh",
-                                  text_string(&statements), grid, resident, .holds_places = true});
+                                  text_string(&statements), grid, resident, 0});
     return SINTER_OK;
 }

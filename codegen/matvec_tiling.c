@@ -4,7 +4,7 @@
 
 enum { WARP = 32, MAX_ROWS = 4, MAX_SLOTS = 8 };
 enum {
-    PREFERRED_THREADS = 480, /* that multiply; one more warp fills the ring */
+    PREFERRED_THREADS = 256, /* that multiply; one more warp fills the ring */
     SLOT_BYTES = 31 << 10,   /* a step's barrier costs little beside this much work */
     SUMS_BYTES = 6 << 10,
     FEWEST_EARLY_SLOTS = 3

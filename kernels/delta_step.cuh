@@ -9,10 +9,10 @@
 #include "kernels/delta_span.cuh"
 #include "kernels/hooks.cuh"
 
-// A thread has `Rows` rows of `Width` columns.
-template <int Threads, int Rows, int Width, bool WholeRows>
+// A thread has `Rows` rows of `Width` columns. Threads past the block's `Columns` only stage operands.
+template <int Threads, int Columns, int Rows, int Width, bool WholeRows>
 struct DeltaStep {
-    static constexpr int KEYS = Rows * DELTA_ROW_LANES, COLUMNS = Threads / DELTA_ROW_LANES * Width;
+    static constexpr int KEYS = Rows * DELTA_ROW_LANES, COLUMNS = Columns;
     static constexpr int RUN =
         Rows % 4 ? 1 : 4; // neighbouring rows, which one access to shared memory serves
 
@@ -35,7 +35,8 @@ struct DeltaStep {
     DEVICE bool has_row(int i) const { return shape.key_size == KEYS || row(i) < shape.key_size; }
 
     DEVICE bool has_column() const {
-        return shape.value_size % COLUMNS == 0 || first_column + column() < shape.value_size;
+        return (Threads / DELTA_ROW_LANES * Width == COLUMNS || column() < COLUMNS) &&
+               (shape.value_size % COLUMNS == 0 || first_column + column() < shape.value_size);
     }
 
     // Calls visit(vector, elements) for the thread's part of the state's matrix number `matrix`.
@@ -162,10 +163,10 @@ struct DeltaStep {
 };
 
 // `keeps_snapshots` says that the new state overwrites the earlier snapshots in place, so they need no copy.
-template <int Threads, int Rows, int Width, bool WholeRows, class Hooks, class Staged>
+template <int Threads, int Columns, int Rows, int Width, bool WholeRows, class Hooks, class Staged>
 DEVICE void delta_step(const Site &site, const DeltaShape &shape, const Hooks &hooks, bool keeps_snapshots,
                        Staged staged) {
-    using Block = DeltaStep<Threads, Rows, Width, WholeRows>;
+    using Block = DeltaStep<Threads, Columns, Rows, Width, WholeRows>;
     uint32_t slices = (uint32_t)ceil_div(shape.value_size, Block::COLUMNS), matrix = blockIdx.x / slices;
     DeltaSpan span(site.step, shape, matrix / shape.heads);
     Block block = {shape, (int)(blockIdx.x % slices * Block::COLUMNS)};
@@ -179,7 +180,7 @@ DEVICE void delta_step(const Site &site, const DeltaShape &shape, const Hooks &h
 // read the old ones. Blocks start in order, so those are all running or done.
 struct TrailingBlocks {
     uint32_t *arrivals;
-    uint32_t leading_blocks, all_blocks;
+    uint32_t leading_blocks;
 
     DEVICE bool includes_this_block() const { return blockIdx.x >= leading_blocks; }
 
@@ -194,7 +195,7 @@ struct TrailingBlocks {
         if (threadIdx.x == 0) {
             while (*(volatile uint32_t *)arrivals < leading_blocks) {
             }
-            atomicInc(arrivals, all_blocks - 1); // the last one back sets it to zero
+            atomicInc(arrivals, gridDim.x - 1); // the last one back sets it to zero
         }
         __syncthreads();
         return (int64_t)(blockIdx.x - leading_blocks) * blockDim.x + threadIdx.x;

@@ -70,7 +70,7 @@ Address row_table(Emitter *e, const Node *indexed);
 Address address_inside(const Emitter *e, const Node *node);
 /* An expression for a pointer to the address. */
 const char *emit_pointer(Emitter *e, Address address);
-/* Whether a param is a prepared weight, which no kernel of a run writes. */
+/* Whether a param is a prepared weight or an input, which no kernel of a run writes. */
 bool param_is_constant(const Emitter *e, const Node *param);
 /* The names that device code has for them. */
 const char *type_constant(Emitter *e, ElementType type);
@@ -84,7 +84,6 @@ typedef struct KernelSource {
     Grid grid;
     int blocks_per_multiprocessor; /* that must fit; it caps the registers */
     int64_t count;                 /* args.count, so that buckets of different bounds can share a source */
-    bool holds_places; /* it is a link in a chain of kernels that each keep half of every multiprocessor */
 } KernelSource;
 
 void emit_launch(Emitter *e, KernelSource kernel);

@@ -58,36 +58,21 @@ Sinks sinks_of(Emitter *e, const Value *value) {
 /* A multiprocessor's registers are in four banks, each serving every fourth warp. */
 enum { BANK_THREADS = 4 * 32 };
 
-/* Blocks that only hold a place on the other multiprocessors until earlier kernels end. Without them the next
- * kernel would start there first, and then double up, leaving the multiprocessors that this one uses without
- * a block. */
-static const char *write_placeholders(Emitter *e, KernelSource *kernel) {
-    const Target *target = e->lowering->target;
-    int64_t blocks = kernel->grid.blocks;
-    kernel->grid.most_shared = kernel->holds_places && target->hopper;
-    if (!kernel->grid.most_shared || blocks >= target->multiprocessors)
-        return "";
-    kernel->grid.blocks = target->multiprocessors;
-    return arena_printf(e->arena, "    if (blockIdx.x >= %" PRId64 ")\n        return begin_kernel();\n",
-                        blocks);
-}
-
 void emit_launch(Emitter *e, KernelSource kernel) {
-    const char *placeholders = write_placeholders(e, &kernel);
-    const char *source =
-        arena_printf(e->arena,
-                     "#include \"kernels/%s\"\n\n"
-                     "using Arguments = FusedArguments<%d>;\n\n"
-                     "struct Hooks {\n"
-                     "    const Arguments &args;\n"
-                     "%s};\n\n"
-                     "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
-                     "%s(const __grid_constant__ Arguments args) {\n"
-                     "    const Hooks hooks{args};\n"
-                     "%s%s}\n",
-                     kernel.header, e->pointers.count, text_string(&e->hooks),
-                     (int)round_up(kernel.grid.threads, BANK_THREADS), kernel.blocks_per_multiprocessor,
-                     kernel.name, placeholders, kernel.statements);
+
+    const char *source = arena_printf(e->arena,
+                                      "#include \"kernels/%s\"\n\n"
+                                      "using Arguments = FusedArguments<%d>;\n\n"
+                                      "struct Hooks {\n"
+                                      "    const Arguments &args;\n"
+                                      "%s};\n\n"
+                                      "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
+                                      "%s(const __grid_constant__ Arguments args) {\n"
+                                      "    const Hooks hooks{args};\n"
+                                      "%s}\n",
+                                      kernel.header, e->pointers.count, text_string(&e->hooks),
+                                      (int)round_up(kernel.grid.threads, BANK_THREADS),
+                                      kernel.blocks_per_multiprocessor, kernel.name, kernel.statements);
     FusedHeader *header = launch_generated(e->lowering, source, kernel.name, kernel.grid,
                                            sizeof *header + (size_t)e->pointers.count * sizeof(void *));
     header->count = kernel.count;

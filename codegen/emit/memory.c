@@ -25,7 +25,10 @@ Address address_inside(const Emitter *e, const Node *node) {
 }
 
 bool param_is_constant(const Emitter *e, const Node *param) {
-    return address_inside(e, param).region == REGION_CONSTANTS && e->lowering->graph != e->body->module->load;
+    const Node *source = e->lowering->node->operands[param->attr.count]->node;
+    while (source->op == OP_RESHAPE)
+        source = source->operands[0]->node;
+    return source->op == OP_PREPARED || source->op == OP_INPUT;
 }
 
 const char *emit_pointer(Emitter *e, Address address) {

@@ -51,20 +51,18 @@ static void expect_limit(const char *target, Grid most, Grid past, const char *c
 
 static void launches_stay_within_the_targets_limits(void **state) {
     (void)state;
-    expect_limit("sm_90", (Grid){INT32_MAX, 1, 0, 0, false}, (Grid){INT32_MAX + 1L, 1, 0, 0, false},
+    expect_limit("sm_90", (Grid){INT32_MAX, 1, 0, 0, 0}, (Grid){INT32_MAX + 1L, 1, 0, 0, 0},
                  "2147483648 blocks");
-    expect_limit("sm_90", (Grid){1, 1024, 0, 0, false}, (Grid){1, 1025, 0, 0, false}, "1025 threads");
-    expect_limit("sm_90", (Grid){1, 1, 227 << 10, 0, false}, (Grid){1, 1, 228 << 10, 0, false},
-                 "shared memory");
-    expect_limit("sm_89", (Grid){1, 1, 99 << 10, 0, false}, (Grid){1, 1, 100 << 10, 0, false},
-                 "sm_89 allows");
-    expect_limit("sm_90", (Grid){16, 1, 0, 8, false}, (Grid){16, 1, 0, 16, false}, "a cluster");
-    expect_limit("portable", (Grid){2, 1, 0, 1, false}, (Grid){2, 1, 0, 2, false}, "a cluster");
+    expect_limit("sm_90", (Grid){1, 1024, 0, 0, 0}, (Grid){1, 1025, 0, 0, 0}, "1025 threads");
+    expect_limit("sm_90", (Grid){1, 1, 227 << 10, 0, 0}, (Grid){1, 1, 228 << 10, 0, 0}, "shared memory");
+    expect_limit("sm_89", (Grid){1, 1, 99 << 10, 0, 0}, (Grid){1, 1, 100 << 10, 0, 0}, "sm_89 allows");
+    expect_limit("sm_90", (Grid){16, 1, 0, 8, 0}, (Grid){16, 1, 0, 16, 0}, "a cluster");
+    expect_limit("portable", (Grid){2, 1, 0, 1, 0}, (Grid){2, 1, 0, 2, 0}, "a cluster");
 }
 
 static void nodes_share_scratch_but_not_counters(void **state) {
     (void)state;
-    assert_int_equal(lower_two_nodes("sm_80", false, (Grid){1, 1, 0, 0, false}), SINTER_OK);
+    assert_int_equal(lower_two_nodes("sm_80", false, (Grid){1, 1, 0, 0, 0}), SINTER_OK);
     assert_int_equal(scratch[0][0].offset, 1024);
     assert_int_equal(scratch[0][1].offset, 1536);
     assert_int_equal(scratch[1][0].offset, 1024);
@@ -75,7 +73,7 @@ static void nodes_share_scratch_but_not_counters(void **state) {
 }
 
 static bool second_overlaps(const char *target, bool serial) {
-    assert_int_equal(lower_two_nodes(target, serial, (Grid){1, 1, 0, 0, false}), SINTER_OK);
+    assert_int_equal(lower_two_nodes(target, serial, (Grid){1, 1, 0, 0, 0}), SINTER_OK);
     return program.launches.items[1].kernel.overlaps;
 }
 
