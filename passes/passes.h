@@ -76,7 +76,7 @@ bool is_newest_snapshot(const Node *node);
 
 /* The most queries of one sequence for which attention on tensor cores is split over the context, and its
  * widest head. */
-enum { ATTENTION_MAX_QUERIES = 8, ATTENTION_MAX_BF16_HEAD = 256 };
+enum { ATTENTION_MAX_QUERIES = 32, ATTENTION_MAX_BF16_HEAD = 256 };
 typedef enum AttentionKernel { ATTENTION_SPLIT_F32, ATTENTION_SPLIT_BF16, ATTENTION_WIDE } AttentionKernel;
 /* The kernel that serves this attention once it is fused. */
 AttentionKernel attention_kernel(const Node *attention, const Graph *graph);
