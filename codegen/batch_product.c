@@ -58,8 +58,8 @@ Status generate_batch_product(Emitter *e) {
                      "%s    }\n",
                      blocks, blocks, text_string(&branches));
     Grid grid = {blocks * ceil_div(type_rows(x), t.tokens), batch_threads(t), batch_shared_bytes(parts, t),
-                 target->hopper ? t.splits : 0};
-    grid.residence = RESIDES_SPREAD;
+                 target->hopper ? t.splits : 0, RESIDES_SPREAD};
+
     emit_launch(e, (KernelSource){parts_kernel_name(e, parts, "batch"), "batch_product.cuh", statements, grid,
                                   batch_resident_blocks(target, parts, t), 0});
     return SINTER_OK;
