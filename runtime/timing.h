@@ -12,6 +12,9 @@ typedef struct Gpu {
 /* The card that models load on. Fails with SINTER_NO_DEVICE, and the reason, if there is none. */
 Status gpu_describe(Gpu *out_gpu);
 
+/* Its nominal peaks, a second: of memory, and of dense bf16 products that sum in f32. */
+Status gpu_limits(double *out_bytes, double *out_operations);
+
 /* A monotonic clock. */
 double seconds_now(void);
 

@@ -6,7 +6,13 @@
 
 #include <stdio.h>
 
-enum { DEFAULT_COUNT = 128, DEFAULT_REPEATS = 5, MOST_REPLAYS = 2000, MICROSECONDS_A_REPEAT = 20000 };
+enum {
+    DEFAULT_COUNT = 128,
+    DEFAULT_REPEATS = 5,
+    MOST_REPLAYS = 2000,
+    MICROSECONDS_A_REPEAT = 20000,
+    STEPS_IN_FLIGHT = 2
+};
 
 typedef struct Bench {
     Trial trial;
@@ -23,16 +29,43 @@ static Summary summarise(const Bench *bench) {
     return (Summary){middle, bench->samples[0], bench->samples[bench->repeats - 1]};
 }
 
-/* Times a prompt and then `generated` tokens, on the wall clock. A first, untimed round makes the graphs. */
-static Status time_tokens(Bench *bench, int prompt_length, int generated, int counted, Summary *out_rate) {
+/* Keeps steps in flight as sinter_generate does, and delivers every sequence's token to the host. */
+static Status decode_together(Bench *bench, int steps) {
     Command *command = bench->trial.command;
+    int count = bench->trial.sequences;
+    sinter_sequence *slots = NEW(&command->arena, sinter_sequence, count);
+    for (int slot = 0; slot < count; slot++)
+        slots[slot] = (sinter_sequence){slot, 1};
+    int32_t *tokens = NEW(&command->arena, int32_t, (int64_t)STEPS_IN_FLIGHT * count);
+    sinter_tensor output = {.name = "token", .bytes = (size_t)count * sizeof *tokens};
+    sinter_call call = {bench->trial.call.entry, NULL, 0, &output, 1, slots, count};
+    for (int64_t step = 0; step < (int64_t)steps + STEPS_IN_FLIGHT; step++) {
+        output.data = tokens + step % STEPS_IN_FLIGHT * count;
+        if (step >= STEPS_IN_FLIGHT)
+            TRY(sinter_wait(command->context));
+        if (step < steps)
+            TRY(sinter_submit(command->context, &call));
+    }
+    return SINTER_OK;
+}
+
+/* Times a prompt, or else decoding, on the wall clock. A first, untimed round makes the graphs. */
+static Status time_tokens(Bench *bench, int prompt_length, Summary *out_rate) {
+    Command *command = bench->trial.command;
+    int sequences = prompt_length ? 1 : (int)larger(bench->trial.sequences, 1);
     for (int round = -1; round < bench->repeats; round++) {
-        TRY(sinter_sequence_reset(command->context, 0));
-        if (bench->trial.depth)
-            TRY(feed_tokens(command, 0, bench->trial.depth, 0));
+        for (int slot = 0; slot < sequences; slot++) {
+            TRY(sinter_sequence_reset(command->context, slot));
+            if (bench->trial.depth)
+                TRY(feed_tokens(command, slot, bench->trial.depth, 0));
+        }
         double began = seconds_now();
-        TRY(feed_tokens(command, 0, prompt_length, generated));
-        bench->samples[larger(round, 0)] = counted / (seconds_now() - began);
+        if (sequences > 1)
+            TRY(decode_together(bench, bench->count));
+        else
+            TRY(feed_tokens(command, 0, prompt_length ? prompt_length : 1, prompt_length ? 1 : bench->count));
+        double tokens = prompt_length ? prompt_length : (double)sequences * bench->count;
+        bench->samples[larger(round, 0)] = tokens / (seconds_now() - began);
     }
     *out_rate = summarise(bench);
     return SINTER_OK;
@@ -50,20 +83,22 @@ static void report_rate(const Bench *bench, json_t *results, const char *stage, 
 
 static Status bench_language_model(Bench *bench) {
     Command *command = bench->trial.command;
-    sinter_context_options options = {.context_length =
-                                          bench->trial.depth + larger(bench->count, bench->prompt_length)};
+    sinter_context_options options = {bench->trial.sequences,
+                                      bench->trial.depth + larger(bench->count, bench->prompt_length)};
+    bench->trial.entry_name = "decode";
+    TRY(trial_prepare(&bench->trial, false));
     Summary decode = {0}, prefill = {0};
     TRY(command_load_model(command));
     TRY(sinter_context_open(command->model, &options, &command->context));
     if (bench->prompt_length)
-        TRY(time_tokens(bench, bench->prompt_length, 1, bench->prompt_length, &prefill));
+        TRY(time_tokens(bench, bench->prompt_length, &prefill));
     if (bench->count)
-        TRY(time_tokens(bench, 1, bench->count, bench->count, &decode));
+        TRY(time_tokens(bench, 0, &decode));
     const char *device = device_title(&command->arena, command->device);
     json_t *results = NULL;
     if (bench->trial.json)
-        results =
-            json_pack("{ss si si}", "device", device, "repeats", bench->repeats, "depth", bench->trial.depth);
+        results = json_pack("{ss si si si}", "device", device, "repeats", bench->repeats, "sequences",
+                            (int)larger(bench->trial.sequences, 1), "depth", bench->trial.depth);
     else
         printf("%s on the %s\n", command->operand, device);
     if (bench->count)

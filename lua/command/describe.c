@@ -125,10 +125,13 @@ const char *location_string(Arena *arena, Location location) {
     return location.file ? arena_printf(arena, "%s:%d", location.file, location.line) : "(no line)";
 }
 
-static bool same_line(const Node *a, const Node *b) {
+static bool same_file(const Node *a, const Node *b) {
     const char *first = a->location.file, *second = b->location.file;
-    return a->location.line == b->location.line &&
-           (first && second ? strcmp(first, second) == 0 : first == second);
+    return first && second ? strcmp(first, second) == 0 : first == second;
+}
+
+static bool same_line(const Node *a, const Node *b) {
+    return a->location.line == b->location.line && same_file(a, b);
 }
 
 /* Lists the ops on the line of `ops[0]`, and takes them out. */
@@ -160,6 +163,25 @@ const char *work_ops(Arena *arena, const Work *work, int indent) {
         text_printf(&text, "%*s%s  ", indent, "", location_string(arena, ops.items[i]->location));
         list_line(&text, ops.items + i, ops.count - i);
         text_printf(&text, "\n");
+    }
+    return text_string(&text);
+}
+
+const char *work_lines(Arena *arena, const Work *work) {
+    Nodes ops = ops_of(arena, work);
+    Text text = {.arena = arena};
+    const Node *latest = NULL;
+    for (int i = 0; i < ops.count; i++) {
+        int first = 0;
+        while (!same_line(ops.items[first], ops.items[i]))
+            first++;
+        if (first < i)
+            continue;
+        if (latest && same_file(latest, ops.items[i]))
+            text_printf(&text, ",%d", ops.items[i]->location.line);
+        else
+            text_printf(&text, "%s%s", latest ? " " : "", location_string(arena, ops.items[i]->location));
+        latest = ops.items[i];
     }
     return text_string(&text);
 }

@@ -28,6 +28,8 @@ const char *work_kernel(const Work *work);
 const char *work_grid(Arena *arena, const Work *work);
 /* A line for each script line, after `indent` spaces: "model.lua:12  mul x2, sum". */
 const char *work_ops(Arena *arena, const Work *work, int indent);
+/* Those lines alone: "model.lua:12,14 layers.lua:3". */
+const char *work_lines(Arena *arena, const Work *work);
 json_t *work_json(Arena *arena, const Work *work);
 
 /* For each text, the index of the first that equals it. */

@@ -23,6 +23,24 @@ int option_count(const char *const *values) {
     return count;
 }
 
+/* popt replaces "!#:+" in a value by the next argument, and cannot be told not to. So it gets a space after
+ * each "!#:", which is taken out again from what it gives back. */
+static const char *rewrite_marks(Command *command, const char *text, bool hide) {
+    static const char mark[] = "!#:";
+    Text result = {.arena = &command->arena};
+    for (const char *found; (found = strstr(text, mark));) {
+        const char *end = found + strlen(mark);
+        text_printf(&result, "%.*s%s", (int)(end - text), text, hide ? " " : "");
+        text = end + (!hide && *end == ' ');
+    }
+    text_printf(&result, "%s", text);
+    return text_string(&result);
+}
+
+static const char *as_typed(Command *command, const char *text) {
+    return text ? rewrite_marks(command, text, false) : NULL;
+}
+
 /* The options whose text we store ourselves, so that the arena owns it. popt knows each by its number from 1.
  */
 typedef LIST(struct poptOption) TextOptions;
@@ -46,7 +64,7 @@ static struct poptOption include_table(Command *command, const struct poptOption
 
 static void store_text(Command *command, const struct poptOption *option) {
     char *given = poptGetOptArg(command->parser);
-    const char *text = arena_printf(&command->arena, "%s", given);
+    const char *text = as_typed(command, given);
     free(given);
     if (option->argInfo == POPT_ARG_STRING) {
         *(const char **)option->arg = text;
@@ -91,6 +109,8 @@ static void open_parser(Command *c, const struct poptOption *own, TextOptions *t
               (struct poptOption){"help", 'h', POPT_ARG_NONE, NULL, HELP, "show this", NULL});
     LIST_PUSH(&c->arena, tables, (struct poptOption)POPT_TABLEEND);
     c->argv[0] = arena_printf(&c->arena, "sinter %s", c->subcommand->name);
+    for (int i = 1; i < c->argc; i++)
+        c->argv[i] = rewrite_marks(c, c->argv[i], true);
     c->parser = poptGetContext(NULL, c->argc, c->argv, tables.items, POPT_CONTEXT_NO_EXEC);
     poptSetOtherOptionHelp(c->parser, arena_printf(&c->arena, "%s [OPTION...]\n%s.\n", c->subcommand->operand,
                                                    c->subcommand->summary));
@@ -159,11 +179,13 @@ Status command_parse(Command *command, const struct poptOption *own) {
         store_text(command, &texts.items[code - 1]);
     }
     if (code < -1)
-        return usage_error(command, "%s: %s", poptBadOption(command->parser, 0), poptStrerror(code));
-    command->operand = poptGetArg(command->parser);
+        return usage_error(command, "%s: %s", as_typed(command, poptBadOption(command->parser, 0)),
+                           poptStrerror(code));
+    command->operand = as_typed(command, poptGetArg(command->parser));
     if (!command->operand)
         return usage_error(command, "%s needs a %s", command->subcommand->name, command->subcommand->operand);
     if (poptPeekArg(command->parser))
-        return usage_error(command, "unexpected argument '%s'", poptPeekArg(command->parser));
+        return usage_error(command, "unexpected argument '%s'",
+                           as_typed(command, poptPeekArg(command->parser)));
     return check_shared(command);
 }

@@ -2,6 +2,7 @@
 
 #include "lua/command/describe.h"
 #include "lua/command/npy.h"
+#include "lua/command/output.h"
 #include "runtime/text/description.h"
 #include "sinter_text.h"
 
@@ -19,8 +20,8 @@ Status split_binding(Command *command, const char *option, const char *text, con
 
 Status trial_open(Trial *trial, const struct poptOption *options) {
     TRY(command_parse(trial->command, options));
-    if (trial->width < 0 || trial->depth < 0)
-        return usage_error(trial->command, "--width and --depth must not be negative");
+    if (trial->width < 0 || trial->depth < 0 || trial->sequences < 0)
+        return usage_error(trial->command, "--width, --depth and --sequences must not be negative");
     TRY(command_open_plan(trial->command));
     if (trial->depth && !is_language_model(trial->command->plan))
         return usage_error(trial->command, "--depth is for language models");
@@ -80,11 +81,16 @@ static Status read_input(Trial *trial, const char *binding, sinter_tensor *input
     return SINTER_OK;
 }
 
-/* Dims that no file sets: one sequence, --width for the width, and otherwise the longest. */
+/* Dims that no file sets: --sequences or else one sequence, --width for the width, and otherwise the longest.
+ */
 static Status choose_dims(Trial *trial, Buckets buckets) {
     const Dim *width = width_dim(buckets), *sequences = trial->widest->sequences;
     if (trial->width && !width)
         return usage_error(trial->command, "entry '%s' has no width to set", trial->widest->name);
+    if (trial->sequences > trial->call.entry->max_sequences)
+        return usage_error(trial->command, "entry '%s' takes at most %d sequence%s, not %d",
+                           trial->widest->name, trial->call.entry->max_sequences,
+                           plural(trial->call.entry->max_sequences, "s"), trial->sequences);
     const Program *bucket;
     if (trial->width)
         TRY(bucket_for_width(buckets, trial->width, 1, &bucket));
@@ -95,7 +101,8 @@ static Status choose_dims(Trial *trial, Buckets buckets) {
         if (dim == width && trial->width)
             trial->dims[index] = trial->width;
         else
-            trial->dims[index] = dim == sequences ? buckets.items->dims[index]->min : dim->max;
+            trial->dims[index] =
+                dim == sequences ? larger(buckets.items->dims[index]->min, trial->sequences) : dim->max;
     }
     return SINTER_OK;
 }

@@ -9,6 +9,7 @@ typedef struct Trial {
     const char **input_files; /* each NAME=FILE.npy */
     int width;                /* for inputs that are made up; 0 if not given */
     int depth;                /* tokens that a language model's sequences hold first */
+    int sequences;            /* 0 if not given */
     int json;
 
     sinter_call call; /* has no outputs until the subcommand adds them */
@@ -23,6 +24,7 @@ typedef struct Trial {
 #define TIMING_OPTIONS(trial) \
     ENTRY_OPTIONS(trial), \
     {"width", 0, POPT_ARG_INT, &(trial).width, 0, "the length of random inputs (the longest)", "N"}, \
+    {"sequences", 0, POPT_ARG_INT, &(trial).sequences, 0, "sequences that run together (1)", "N"}, \
     {"depth", 0, POPT_ARG_INT, &(trial).depth, 0, "tokens that a language model holds first (0)", "N"}, \
     {"json", 0, POPT_ARG_NONE, &(trial).json, 0, "print JSON", NULL}
 // clang-format on

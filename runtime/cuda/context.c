@@ -134,7 +134,10 @@ static Status download(CudaContext *cuda, const Run *run) {
 static Status start(Context *context, const Run *run) {
     CudaContext *cuda = context->device;
     TRY(upload(cuda, run));
-    TRY(launch_graph(context, run->program));
+    trace_begin(run->program->name);
+    Status launched = launch_graph(context, run->program);
+    trace_end();
+    TRY(launched);
     TRY(download(cuda, run));
     return CUDA(cuEventRecord, cuda->stagings[run->index].idle, cuda->stream);
 }

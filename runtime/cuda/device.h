@@ -55,6 +55,9 @@ Status launcher_prepare(const Launcher *launcher);
 /* Enqueues a kernel or a product. Unless `may_overlap`, it waits for all earlier work. */
 Status launcher_enqueue(const Launcher *launcher, int index, bool may_overlap);
 Status launcher_capture(const Launcher *launcher, CUgraphExec *out_graph);
+/* An NVTX range, which costs nothing unless a profiler is attached. */
+void trace_begin(const char *name);
+void trace_end(void);
 /* Reads and clears a Step.fault word. */
 Status fault_collect(const Program *program, int32_t *fault);
 

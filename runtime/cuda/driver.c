@@ -46,3 +46,19 @@ Status gpu_describe(Gpu *out_gpu) {
     return CUDA(cuDeviceGetAttribute, &out_gpu->shared_bytes,
                 CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device);
 }
+
+Status gpu_limits(double *out_bytes, double *out_operations) {
+    Gpu gpu;
+    CUdevice device;
+    int memory_khz, bus_bits, core_khz, multiprocessors;
+    TRY(gpu_describe(&gpu));
+    TRY(CUDA(cuDeviceGet, &device, 0));
+    TRY(CUDA(cuDeviceGetAttribute, &memory_khz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, device));
+    TRY(CUDA(cuDeviceGetAttribute, &bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, device));
+    TRY(CUDA(cuDeviceGetAttribute, &core_khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE, device));
+    TRY(CUDA(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+    int each_clock = gpu.capability == 90 ? 4096 : gpu.capability == 80 ? 2048 : 512;
+    *out_bytes = 2e3 * memory_khz * bus_bits / 8;
+    *out_operations = 1e3 * core_khz * multiprocessors * each_clock;
+    return SINTER_OK;
+}

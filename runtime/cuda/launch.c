@@ -1,7 +1,9 @@
 /* Turns a program's launches into work on a stream, or into a CUDA graph. */
 #include "runtime/cuda/device.h"
 
+#include <nvtx3/nvToolsExt.h>
 #include <stdalign.h>
+#include <stdio.h>
 
 /* Puts a launch's script line before the message, if `status` is a failure. */
 static Status at_launch(const Program *program, int index, Status status) {
@@ -92,11 +94,31 @@ Status launcher_enqueue(const Launcher *launcher, int index, bool may_overlap) {
                      enqueue_kernel(launcher, handle.function, &launch->kernel, overlaps));
 }
 
+void trace_begin(const char *name) {
+    nvtxRangePushA(name);
+}
+
+void trace_end(void) {
+    nvtxRangePop();
+}
+
+/* Nsight shows a range that was open during capture on the graph's nodes, at each replay. */
+static Status enqueue_traced(const Launcher *launcher, int index) {
+    Location location = launcher->program->launches.items[index].location;
+    const char *file = location.file ? location.file : "", *slash = strrchr(file, '/');
+    char name[128];
+    snprintf(name, sizeof name, "%s:%d", slash ? slash + 1 : file, location.line);
+    trace_begin(name);
+    Status status = launcher_enqueue(launcher, index, true);
+    trace_end();
+    return status;
+}
+
 Status launcher_capture(const Launcher *launcher, CUgraphExec *out_graph) {
     TRY(CUDA(cuStreamBeginCapture, launcher->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     Status status = SINTER_OK;
     for (int i = 0; status == SINTER_OK && i < launcher->program->launches.count; i++)
-        status = launcher_enqueue(launcher, i, true);
+        status = enqueue_traced(launcher, i);
     CUgraph graph = NULL;
     CUresult ended = driver.cuStreamEndCapture(launcher->stream, &graph);
     if (status == SINTER_OK)

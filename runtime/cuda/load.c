@@ -126,7 +126,9 @@ Status cuda_load(Loading *loading) {
     Loader loader = {
         .loading = loading,
         .launcher = {.model = model, .program = &model->plan->load, .regions = &loading->regions}};
+    trace_begin("load weights");
     Status status = arena_guard(run_load, &loader);
+    trace_end();
     stream_close(loader.launcher.stream);
     for (int i = 0; i < COUNT_OF(loader.stagings); i++)
         staging_close(&loader.stagings[i]);

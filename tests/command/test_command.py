@@ -228,7 +228,7 @@ def test_bench_counts_a_language_models_tokens(sinter, made):
         "--set",
         "tokens=4",
         "--set",
-        "sequences=1",
+        "sequences=2",
     ]
     arguments += ["--repeats", 1, "--kernels", "precompiled"]
     result = json.loads(
@@ -237,6 +237,15 @@ def test_bench_counts_a_language_models_tokens(sinter, made):
     assert (result["decode"]["tokens"], result["prefill"]["tokens"]) == (4, 6)
     assert result["decode"]["tokens_per_second"] > 0 and result["prefill"]["tokens_per_second"] > 0
     assert "full after 64 of 65" in only_error(sinter(*arguments, "-n", 65, status=1, cwd=made))
+    batch = json.loads(sinter(*arguments, "-n", 3, "--sequences", 2, "--json", cwd=made).stdout)
+    assert batch["sequences"] == 2 and batch["decode"]["tokens_per_second"] > 0
+    assert "at most 2 sequences" in only_error(sinter(*arguments, "--sequences", 3, status=2, cwd=made))
+
+
+def test_values_and_operands_reach_the_command_as_typed(sinter, made):
+    odd = "!#:+ !#: !#:!#:+"
+    assert f"'{odd}'" in only_error(sinter("run", "--entry", odd, "step.plan", status=1, cwd=made))
+    assert odd in only_error(sinter("run", f"{odd}.plan", status=1, cwd=made))
 
 
 def test_profile_folds_equal_launches(sinter, made, has_gpu):
@@ -246,8 +255,9 @@ def test_profile_folds_equal_launches(sinter, made, has_gpu):
         pytest.skip("needs a GPU")
     kernels = json.loads(sinter(*arguments, "--json", cwd=made).stdout)["kernels"]
     assert sum(kernel["share"] for kernel in kernels) == pytest.approx(1, abs=1e-4)
-    assert {kernel["ops"][0]["op"]: kernel["count"] for kernel in kernels}["tanh"] == 32
-    assert "layers.lua:7  tanh" in sinter(*arguments, cwd=made).stdout
+    tanh = next(kernel for kernel in kernels if kernel["ops"][0]["op"] == "tanh")
+    assert (tanh["count"], tanh["bytes"], tanh["operations"]) == (32, 32 * 2 * 16 * 4, 0)
+    assert re.search(r" 32 .* GB/s .*% .* layers.lua:7\n", sinter(*arguments, cwd=made).stdout)
 
 
 def test_the_c_example_recalls(sinter, root, build, tmp_path):

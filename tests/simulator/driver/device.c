@@ -53,6 +53,13 @@ CUresult cuDeviceGetAttribute(int *out_value, CUdevice_attribute attribute, CUde
         *out_value = 7; /* no target has 8.7, so the command compiles portable PTX by default */
     else if (attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
         *out_value = MAX_SHARED_BYTES;
+    else if (attribute == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE ||
+             attribute == CU_DEVICE_ATTRIBUTE_CLOCK_RATE)
+        *out_value = 100000; /* kHz */
+    else if (attribute == CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)
+        *out_value = 64;
+    else if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        *out_value = 1;
     else
         return report(CUDA_ERROR_NOT_SUPPORTED, "device attribute %d is not simulated", attribute);
     return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
