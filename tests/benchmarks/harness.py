@@ -48,10 +48,9 @@ def guarded(seconds: int, function: Callable[..., Any], *arguments: object) -> A
 class Worker:
     """A process that holds the GPU. A kernel that faults or hangs spoils it, so it is then replaced."""
 
-    def __init__(self, timeout: int, preload: list[str]) -> None:
+    def __init__(self, timeout: int, start_method: str) -> None:
         self.timeout = timeout
-        self.processes = multiprocessing.get_context("forkserver")
-        self.processes.set_forkserver_preload(preload)
+        self.processes = multiprocessing.get_context(start_method)
         self.pool = ProcessPoolExecutor(1, self.processes)
 
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:

@@ -143,7 +143,7 @@ def print_row(row: Row, note: str) -> None:
 class Benchmark:
     def __init__(self, options: argparse.Namespace, rows: list[Row], folder: Path) -> None:
         self.options, self.folder = options, folder
-        self.worker = Worker(options.timeout, ["numpy"])
+        self.worker = Worker(options.timeout, "forkserver")
         self.makers = ThreadPoolExecutor(2 * len(rows) + 1)
         self.compilers = ThreadPoolExecutor(max((os.cpu_count() or 1) // 4, 1))  # each has threads of its own
         self.opening = self.makers.submit(self.worker.call, generation.open_gpu)

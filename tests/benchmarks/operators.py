@@ -10,23 +10,21 @@ import csv
 import ctypes as c
 import gc
 import json
-import multiprocessing
 import os
 import re
-import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+from harness import HERE, Worker, option_parser, sinter
 from workloads import ORDERS, Workload, workload_of
 
-HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent))
 
 import libsinter  # noqa: E402
@@ -108,14 +106,6 @@ def script_of(workload: Workload) -> tuple[str, int]:
     sets = set_count(inputs)
     fields = {"precision": workload.precision, "names": ", ".join(inputs), "inputs": ", ".join(declarations)}
     return SCRIPT.format(body=workload.lua, sets=sets, **fields), sets
-
-
-def sinter(options: argparse.Namespace, *arguments: object) -> str:
-    command = [options.build / "bin" / "sinter", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=options.timeout)
-    if done.returncode:
-        raise RuntimeError(done.stderr.strip() or f"exit status {done.returncode}")
-    return done.stdout
 
 
 def compile_script(options: argparse.Namespace, text: str, script: Path) -> Path:
@@ -202,36 +192,6 @@ def measure(options: argparse.Namespace, row: Row, plan: Path) -> Result:
     return result
 
 
-def guarded_measure(options: argparse.Namespace, row: Row, plan: Path) -> Result:
-    signal.alarm(options.timeout)  # ends the process, even inside the driver
-    try:
-        return measure(options, row, plan)
-    except Exception as error:  # as text, since not every exception can cross to the parent
-        raise RuntimeError(str(error)) from None
-    finally:
-        signal.alarm(0)
-
-
-class Worker:
-    """A process that holds the GPU. A kernel that faults or hangs spoils it, so it is then replaced."""
-
-    def __init__(self) -> None:
-        gc.freeze()  # PyTorch collects garbage before each capture
-        self.processes = multiprocessing.get_context("fork")
-        self.pool = ProcessPoolExecutor(1, self.processes)
-
-    def measure(self, options: argparse.Namespace, row: Row, plan: Path) -> Result:
-        try:
-            return self.pool.submit(guarded_measure, options, row, plan).result()
-        except BrokenExecutor:
-            failure = f"it crashed, or gave no result in {options.timeout} s"
-        except RuntimeError as error:
-            failure = str(error) or "no reason was given"
-        self.pool.shutdown()
-        self.pool = ProcessPoolExecutor(1, self.processes)
-        return Result(failure=failure)
-
-
 def verdict(row: Row) -> str:
     time = row.figures["sinter"]
     if time > row.figures.get("must", time):
@@ -259,11 +219,10 @@ def report(options: argparse.Namespace, worker: Worker, row: Row, plan: "Future[
     """Prints the row, and says whether it passes."""
     if row.twin and "sinter" in row.twin.figures:
         row.figures["must"] = 2 * row.twin.figures["sinter"]
-    result = (
-        Result(failure=str(plan.exception()))
-        if plan.exception()
-        else worker.measure(options, row, plan.result())
-    )
+    try:
+        result = worker.call(measure, options, row, plan.result())
+    except (RuntimeError, subprocess.TimeoutExpired) as error:
+        result = Result(failure=str(error))
     row.figures.update(result.figures)
     print_row(row, f"FAILED {result.failure}" if result.failure else verdict(row))
     if options.profile and not row.twin and not result.failure:
@@ -272,18 +231,9 @@ def report(options: argparse.Namespace, worker: Worker, row: Row, plan: "Future[
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="?", default="", help="a regular expression that chooses rows by name")
-    parser.add_argument("--target", help="as for `sinter compile`; cpu runs the evaluator")
+    parser = option_parser(__doc__, "operators.csv", 40)
     parser.add_argument("--quick", action="store_true", help="skip PyTorch's times and the ordered rows")
-    parser.add_argument("--profile", action="store_true", help="also time each launch alone, on uniform data")
-    parser.add_argument(
-        "--table", type=Path, default=HERE / "operators.csv", help="the rows and their targets"
-    )
-    parser.add_argument(
-        "--build", type=Path, default=os.environ.get("SINTER_BUILD", HERE.parents[1] / "build")
-    )
-    parser.add_argument("--timeout", type=int, default=40, help="seconds for one row")
+    parser.add_argument("--profile", action="store_true", help="also time each launch, on uniform data")
     return parser.parse_args()
 
 
@@ -300,7 +250,8 @@ def main() -> int:
                 text: compilers.submit(compile_script, options, text, Path(folder, f"row{i}.lua"))
                 for i, text in enumerate(dict(scripts))
             }
-        worker = Worker()
+        gc.freeze()  # PyTorch collects garbage before each capture
+        worker = Worker(options.timeout, "fork")
         print(f"{'':58}{'measured earlier':>20}")
         print(f"{'microseconds':39}{' '.join(f'{column:>9}' for column in COLUMNS)} limit")
         passed = [
