@@ -110,13 +110,15 @@ static const char *pointer_to(Emitter *e, const Value *value) {
 /* Declares `shape` and `buffers`. */
 static const char *declarations(Emitter *e, const Node *node, const AttentionShape *s, const Splits *splits) {
     Text text = {.arena = e->arena};
+    int batched = s->batches > 1; /* otherwise the kernel needs no bounds, and buckets can share it */
     text_printf(&text,
                 "    constexpr AttentionShape shape = {%d, %d, %d, %d, %s, %s, %d, %d, %d, %d, %d, %d, "
                 "%d, %d, %d, %d, %d, %.9ef, %s, %s};\n",
                 s->heads, s->kv_heads, s->key_size, s->value_size, type_constant(e, s->key_type),
-                type_constant(e, s->value_type), s->batches, s->max_queries, s->max_keys, s->max_sequences,
-                s->causal, s->window, s->cached, s->appends, s->block_heads, s->block_queries, s->spread,
-                s->scale, emit_step_extent(e, s->queries), emit_step_extent(e, s->keys));
+                type_constant(e, s->value_type), s->batches, batched * s->max_queries, batched * s->max_keys,
+                s->max_sequences, s->causal, s->window, s->cached, s->appends, s->block_heads,
+                s->block_queries, s->spread, s->scale, emit_step_extent(e, s->queries),
+                emit_step_extent(e, s->keys));
     text_printf(&text, "    const AttentionBuffers buffers = {%s", pointer_to(e, node->operands[1]));
     text_printf(&text, ", %s", pointer_to(e, node->operands[2]));
     if (splits) {

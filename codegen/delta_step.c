@@ -80,9 +80,10 @@ static void write_shape(Emitter *e, const DeltaShape *s, Text *out) {
 static const char *write_trailing(Emitter *e, Grid *grid, Text *out) {
     Text shifts = {.arena = e->arena};
     int64_t most_tiles = 0;
+    int count = 0;
     FOR_NODES (node, e->body)
         if (node->op == OP_CONV_WINDOW && node->results->users[0]->result_count == 0) {
-            const char *name = arena_printf(e->arena, "shift%d", node->id);
+            const char *name = arena_printf(e->arena, "shift%d", count++);
             int64_t tiles = hook_tile_sinks(e, name, sinks_of(e, node->results));
             text_printf(&shifts, "        if (tile < %" PRId64 ")\n            hooks.%s(tile);\n", tiles,
                         name);

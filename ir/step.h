@@ -6,6 +6,7 @@
 
 enum {
     MAX_DIMS = 8,
+    TOKENS_DIM = MAX_DIMS, /* repeats the entry's `tokens` dim, so that entries can share kernels */
     MAX_SEQUENCES = 1024,
     PAGE_TOKENS = 64 /* a cache grows by pages of this many tokens */
 };
@@ -18,12 +19,11 @@ typedef struct SequenceRow {
 } SequenceRow;
 
 typedef struct Step {
-    int32_t dims[MAX_DIMS]; /* by Dim.index */
-    int32_t sequence_count; /* at least 1 */
+    int32_t dims[MAX_DIMS + 2]; /* by Dim.index; then TOKENS_DIM, and padding */
+    int32_t sequence_count;     /* at least 1 */
     int32_t pages_per_slot;
     const int32_t *pages; /* [slot][pages_per_slot]: page numbers, the same in every cache's pool */
     int32_t *fault;       /* a kernel that meets an index out of range stores its launch's site here */
-    int64_t reserved;
     SequenceRow sequences[MAX_SEQUENCES];
 } Step;
 

@@ -6,10 +6,16 @@
  *                                       entry step tokens=T
  *
  * A call takes the first bucket that holds it. Where tokens are shared out among sequences, each width has a
- * bucket for one sequence, then one for several. */
+ * bucket for one sequence, and some have another for several. */
 #include "passes/passes.h"
 
 static const int64_t widths[] = {1, 8, 32, 128, 512, 4096, INT32_MAX};
+
+/* Prompts of several sequences are seldom so short, or so sensitive to their bucket, that more kernels would
+ * pay. */
+static bool serves_several(int64_t width) {
+    return width == 32 || width == 128;
+}
 
 static const Dim *width_dim(const Graph *entry) {
     if (entry->tokens || entry->sequences)
@@ -48,7 +54,8 @@ static void add_buckets_of_width(Graph *entry, const Dim *width, int64_t most_wi
     if (!sequences || sequences->min == 1)
         add_bucket(entry, width, most_wide, 1);
     int64_t most_sequences = sequences ? smaller(sequences->max, most_wide) : 1;
-    if (most_sequences > 1 && most_sequences >= sequences->min)
+    if (most_sequences > 1 && most_sequences >= sequences->min &&
+        (most_wide == width->max || serves_several(most_wide)))
         add_bucket(entry, width, most_wide, most_sequences);
 }
 

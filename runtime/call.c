@@ -191,6 +191,8 @@ static Status settle_dims(Binding *binding) {
             binding->dims[index] = bounds.min;
         }
         binding->context->step.dims[index] = (int32_t)larger(binding->dims[index], 1);
+        if (dim && dim == binding->widest->tokens)
+            binding->context->step.dims[TOKENS_DIM] = binding->context->step.dims[index];
     }
     return SINTER_OK;
 }

@@ -30,6 +30,7 @@ typedef struct Code {
     Scope final; /* after every load that can come first: reductions, the family's results, and stores */
     bool waits;  /* something late touches what they may still be using */
     int names;
+    int tokens_dim; /* the index of the dim that is read as TOKENS_DIM, or -1 */
     struct CodeEntry **buckets;
 } Code;
 

@@ -16,6 +16,12 @@ typedef struct Held {
 /* The output, write and append nodes that one hook carries out. */
 typedef LIST(const Node *) Sinks;
 
+/* A thread's elements at `count` neighbouring tokens, which lie `stride` apart in the sinks. */
+typedef struct TokenRun {
+    int count; /* 0 for none */
+    int64_t stride;
+} TokenRun;
+
 typedef struct Emitter {
     Lowering *lowering;
     Arena *arena;
@@ -27,6 +33,9 @@ typedef struct Emitter {
      * returns the rest as a function of `held`, to call once the results are there. */
     bool two_steps;
     bool outermost_is_live; /* the family asks for no padding along its result's first axis */
+    /* Row and tile hooks store such a run, padding included, so that a convolution loads each value once. A
+     * row hook then counts runs of rows. */
+    TokenRun run;
     /* Of the hook being written: */
     bool may_leave;
     Code code;
@@ -89,6 +98,9 @@ typedef struct KernelSource {
 void emit_launch(Emitter *e, KernelSource kernel);
 
 /* ---- Inside the emitter ---- */
+
+/* The index of the entry's `tokens` dim, or -1. */
+int tokens_dim(const Emitter *e);
 
 /* One element, as a float or, for the integer types, an int. */
 Scalar *emit_value(Emitter *e, const Value *value, Index offset);

@@ -11,6 +11,7 @@ const TensorType *sink_type(const Node *sink) {
 
 Index hook_begin(Emitter *e, const char *parameter, int64_t count, int team) {
     code_begin(&e->code, e->arena);
+    e->code.tokens_dim = tokens_dim(e);
     e->team = team;
     e->held.count = 0;
     e->may_leave = false;
@@ -97,17 +98,24 @@ void flush_stores(Emitter *e, Stores *stores, Scope *scope) {
 }
 
 void hook_row_sinks(Emitter *e, const char *name, Sinks sinks, int64_t rows, int team, const Value *result) {
-    Index row = hook_begin(e, "row", rows, team);
+    int count = (int)larger(e->run.count, 1);
+    Index row = hook_begin(e, "row", rows / count, team);
     Extent columns;
     if (sinks.count && type_splits(sink_type(sinks.items[0]), rows, &columns)) {
         Index start = index_times(&e->code, row, extent_max(columns));
+        if (e->run.count) {
+            Division parts = index_divide(&e->code, start, e->run.stride);
+            start = index_add(&e->code, parts.remainder, parts.quotient, count * e->run.stride);
+        }
         if (result)
             LIST_PUSH(e->arena, e->held, (Held){result, extent_max(columns), 0});
         skip_padding(e, sink_type(sinks.items[0]), start, extent_max(columns));
         Stores stores = {0};
         for (Sweep sweep = sweep_begin(columns, team, &e->code.final); sweep_next(e, &sweep);) {
-            compute_stores(e, &stores, sinks, index_add(&e->code, start, sweep.first, 1), sweep.width,
-                           sweep.live);
+            Index first = index_add(&e->code, start, sweep.first, 1);
+            for (int i = 0; i < count; i++)
+                compute_stores(e, &stores, sinks, index_plus(first, i * e->run.stride), sweep.width,
+                               sweep.live);
             if (sweep.done >= sweep.steps)
                 flush_stores(e, &stores, sweep.scope);
         }

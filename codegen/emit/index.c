@@ -19,16 +19,24 @@ Index index_of_extent(Code *code, Extent extent) {
     if (!extent_varies(extent))
         return index_constant(extent_max(extent));
     Scalar *dim = code_let(code, placement_early(code), "int", "step_word(args.site.step->dims[%d])",
-                           extent.dim->index);
+                           extent.dim->index == code->tokens_dim ? TOKENS_DIM : extent.dim->index);
     return index_add(code, index_constant(extent.offset),
                      index_of(code, dim, extent.dim->min, extent.dim->max), extent.scale);
+}
+
+/* Tells ranges apart without their bounds, which differ between buckets that could share a kernel. */
+static int range_number(Code *code, int64_t min, int64_t max) {
+    Scalar **known = code_slot(code, arena_printf(code->arena, "from %" PRId64 " to %" PRId64, min, max));
+    if (!*known)
+        *known = code_name(code, placement_early(code));
+    return (*known)->id;
 }
 
 Index index_within(Code *code, Index index, int64_t min, int64_t max) {
     if (index_min(index) >= min && index_max(index) <= max)
         return index;
-    Scalar *sum = code_let(code, index_placement(code, index), index_type(max),
-                           "%s /* %" PRId64 " to %" PRId64 " */", index_text(code, index), min, max);
+    Scalar *sum = code_let(code, index_placement(code, index), index_type(max), "%s /* range %d */",
+                           index_text(code, index), range_number(code, min, max));
     return index_of(code, sum, min, max);
 }
 

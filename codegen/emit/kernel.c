@@ -20,7 +20,13 @@ const char *op_constant(Emitter *e, Op op) {
     return constant_named(e, "op", op_info(op)->name);
 }
 
+int tokens_dim(const Emitter *e) {
+    return e->body->tokens ? e->body->tokens->index : -1;
+}
+
 const char *emit_step_extent(Emitter *e, StepExtent extent) {
+    if (extent.scale && extent.dim == tokens_dim(e))
+        extent.dim = TOKENS_DIM;
     return arena_printf(e->arena, "{%d, %d, %" PRId64 "}", extent.dim, extent.scale, extent.offset);
 }
 

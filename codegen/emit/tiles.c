@@ -111,6 +111,8 @@ static Tile choose_tile(const Emitter *e, Sinks sinks) {
     if (window)
         return (Tile){widest_dividing(type_size(window, -1), MAX_VECTOR), (int)type_size(window, -2),
                       type_size(window, -1), false};
+    if (e->run.count)
+        return (Tile){widest_dividing(e->run.stride, MAX_VECTOR), e->run.count, e->run.stride, false};
     int64_t grain = live_grain(type), stride = find_transpose(e, type).stride;
     if (stride && grain % stride == 0)
         return (Tile){widest_dividing(stride, MAX_VECTOR),
@@ -253,7 +255,8 @@ int64_t hook_block_tile_sinks(Emitter *e, const char *name, Sinks sinks) {
     const TensorType *type = sink_type(sinks.items[0]);
     Tile tile = choose_tile(e, sinks);
     Transpose transpose = find_transpose(e, type);
-    bool is_tiny = !shifted_window(sinks) && (tile.width < MAX_VECTOR || tile.count < MAX_VECTOR);
+    bool is_tiny =
+        !shifted_window(sinks) && !e->run.count && (tile.width < MAX_VECTOR || tile.count < MAX_VECTOR);
     if (is_tiny && transpose.result && fits_squares(e, transpose))
         return hook_squares(e, name, sinks, transpose);
     if (is_tiny && !tile.transposes && is_worth_unrolling(e, type) &&
