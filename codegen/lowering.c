@@ -1,5 +1,7 @@
 #include "codegen/program.h"
 
+#include "codegen/repeats.h"
+
 #include <inttypes.h>
 #include <stddef.h>
 
@@ -12,9 +14,18 @@ enum {
     HOPPER_PRODUCT_WORKSPACE = 32 << 20 /* what cuBLAS asks for to have all its algorithms there */
 };
 
+/* What a planner asked of a kernel launch. */
+typedef struct Request {
+    Grid grid;
+    bool native;
+} Request;
+
+typedef LIST(Request) Requests;
+
 typedef struct LoweringState {
     Units *units;
     Program *program;
+    Requests *requests;   /* by launch */
     int *spread_launches; /* of the program so far */
     int64_t scratch_end;  /* in the arena, of this node's scratch so far */
     Address workspace;    /* of this node's cuBLASLt calls, once it has one */
@@ -50,6 +61,7 @@ static Launch *add_launch(Lowering *lowering, LaunchKind kind) {
     if (launch.location.file)
         launch.location.file = arena_printf(lowering->arena, "%s", launch.location.file);
     LIST_PUSH(lowering->arena, lowering->state->program->launches, launch);
+    LIST_PUSH(lowering->state->units->arena, *lowering->state->requests, (Request){0});
     return newest_launch(lowering);
 }
 
@@ -94,6 +106,7 @@ static void *launch_kernel(Lowering *lowering, int unit, bool native, const char
                            .arguments = site,
                            .argument_bytes = (uint32_t)argument_bytes};
     add_launch(lowering, LAUNCH_KERNEL)->kernel = kernel;
+    state->requests->items[state->requests->count - 1] = (Request){grid, native};
     site->id = state->program->launches.count;
     launch_bind(lowering, &site->step, (Address){.region = REGION_STEP});
     return site;
@@ -113,6 +126,18 @@ void *launch_generated(Lowering *lowering, const char *source, const char *funct
                        size_t argument_bytes) {
     int unit = units_add_source(lowering->state->units, source);
     return launch_kernel(lowering, unit, true, function, grid, argument_bytes);
+}
+
+KernelLaunch *launch_again(Lowering *lowering, int index) {
+    KernelLaunch original = lowering->state->program->launches.items[index].kernel;
+    Request request = lowering->state->requests->items[index];
+    Site *site = launch_kernel(lowering, original.unit, request.native, original.function, request.grid,
+                               original.argument_bytes);
+    memcpy(site + 1, (const Site *)original.arguments + 1, original.argument_bytes - sizeof *site);
+    for (int i = 1; i < original.relocations.count; i++) /* the first is the Site's */
+        launch_bind(lowering, (char *)site + original.relocations.items[i].at,
+                    original.relocations.items[i].address);
+    return &newest_launch(lowering)->kernel;
 }
 
 void launch_bind(Lowering *lowering, const void *pointer_field, Address address) {
@@ -153,20 +178,33 @@ Address memory_address(const Memory *memory) {
     return (Address){.region = REGION_MEMORY, .index = memory->index};
 }
 
+bool value_is_constant(const Value *value) {
+    while (value->node->op == OP_RESHAPE)
+        value = value->node->operands[0];
+    return value->node->op == OP_PREPARED || value->node->op == OP_INPUT;
+}
+
+bool address_equal(Address a, Address b) {
+    return a.region == b.region && a.index == b.index && a.offset == b.offset;
+}
+
 Address address_plus(Address address, int64_t bytes) {
     address.offset += bytes;
     return address;
 }
 
 Status lower_program(Units *units, const Graph *graph, Program *program, Planner *planner) {
+    Requests requests = {0};
+    Repeats repeats = {.arena = units->arena, .program = program};
     int spread_launches = 0;
     FOR_NODES (node, graph) {
         LoweringState state = {.units = units,
                                .program = program,
+                               .requests = &requests,
                                .spread_launches = &spread_launches,
                                .scratch_end = graph->arena_bytes};
         Lowering lowering = {units->options->target, graph, node, &units->plan->arena, &state};
-        Status status = planner(&lowering);
+        Status status = lower_or_repeat(&repeats, &lowering, planner);
         if (status == SINTER_OK && state.status == SINTER_OK)
             continue;
         error_prefix("%s", op_info(node->op)->name);

@@ -40,6 +40,8 @@ void *launch_precompiled(Lowering *lowering, const char *unit, const char *funct
  * of ir/. Equal sources compile once. */
 void *launch_generated(Lowering *lowering, const char *source, const char *function, Grid grid,
                        size_t argument_bytes);
+/* Adds a copy of the program's kernel launch with this index, whose relocations are its own to change. */
+KernelLaunch *launch_again(Lowering *lowering, int index);
 /* Makes a pointer in the newest launch's arguments point at `address`. */
 void launch_bind(Lowering *lowering, const void *pointer_field, Address address);
 /* Adds a cuBLASLt call, and gives it a workspace. */
@@ -51,4 +53,7 @@ Address lowering_scratch(Lowering *lowering, int64_t bytes);
 /* Words that are zero when a launch starts, and that it must leave at zero. */
 Address lowering_counters(Lowering *lowering, int64_t count);
 Address memory_address(const Memory *memory);
+/* Whether no kernel of a run writes it. */
+bool value_is_constant(const Value *value);
+bool address_equal(Address a, Address b);
 Address address_plus(Address address, int64_t bytes);

@@ -92,8 +92,11 @@ void *arena_copy(Arena *arena, const void *data, size_t bytes) {
 char *arena_vprintf(Arena *arena, const char *format, va_list args) {
     va_list again;
     va_copy(again, args);
-    size_t bytes = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    char attempt[256]; /* most strings fit, and are then formatted only once */
+    size_t bytes = (size_t)vsnprintf(attempt, sizeof attempt, format, again) + 1;
     va_end(again);
+    if (bytes <= sizeof attempt)
+        return arena_copy(arena, attempt, bytes);
     char *string = arena_alloc(arena, bytes, 1);
     vsnprintf(string, bytes, format, args);
     return string;
@@ -147,8 +150,13 @@ void text_append(Text *text, const void *bytes, size_t length) {
 void text_printf(Text *text, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, args);
+    char attempt[256];
+    size_t length = (size_t)vsnprintf(attempt, sizeof attempt, format, args);
     va_end(args);
+    if (length < sizeof attempt) {
+        memcpy(text_extend(text, length), attempt, length);
+        return;
+    }
     char *end = text_extend(text, length);
     va_start(args, format);
     vsnprintf(end, length + 1, format, args);

@@ -25,18 +25,13 @@ Address address_inside(const Emitter *e, const Node *node) {
 }
 
 bool param_is_constant(const Emitter *e, const Node *param) {
-    const Node *source = e->lowering->node->operands[param->attr.count]->node;
-    while (source->op == OP_RESHAPE)
-        source = source->operands[0]->node;
-    return source->op == OP_PREPARED || source->op == OP_INPUT;
+    return value_is_constant(e->lowering->node->operands[param->attr.count]);
 }
 
 const char *emit_pointer(Emitter *e, Address address) {
     int i = 0;
-    for (const Address *known = e->pointers.items; i < e->pointers.count; i++)
-        if (known[i].region == address.region && known[i].index == address.index &&
-            known[i].offset == address.offset)
-            break;
+    while (i < e->pointers.count && !address_equal(e->pointers.items[i], address))
+        i++;
     if (i == e->pointers.count)
         LIST_PUSH(e->arena, e->pointers, address);
     return arena_printf(e->arena, "args.pointers[%d]", i);
