@@ -2,6 +2,8 @@
 
 #include "codegen/program.h"
 
+#include <cuda.h>
+
 typedef struct Compilation {
     Module *module;
     const CompileOptions *options;
@@ -9,10 +11,13 @@ typedef struct Compilation {
     Arena arena;
 } Compilation;
 
-static Status generate_code(Compilation *compilation) {
+static Status generate_code(Compilation *compilation, const Target *target, Plan *plan) {
     const Module *module = compilation->module;
-    Plan *plan = compilation->plan;
-    Units units = {.plan = plan, .options = compilation->options, .arena = &compilation->arena};
+    CompileOptions options = *compilation->options;
+    options.target = target;
+    Units units = {.plan = plan, .options = &options, .arena = &compilation->arena};
+    plan->cuda_version = CUDA_VERSION;
+    TRY(units_add_copy_out(&units));
     if (module->load)
         TRY(lower_program(&units, module->load, &plan->load, lower_node));
     for (int i = 0; i < module->entries.count; i++)
@@ -20,17 +25,24 @@ static Status generate_code(Compilation *compilation) {
     return units_compile(&units);
 }
 
+static Status make_variant(Compilation *compilation, const Target *target, Plan **out_variant) {
+    TRY(plan_from_module(compilation->module, out_variant));
+    (*out_variant)->target = target->name;
+    return target->architecture ? generate_code(compilation, target, *out_variant) : SINTER_OK;
+}
+
 static Status make_plan(void *argument) {
     Compilation *compilation = argument;
     const CompileOptions *options = compilation->options;
     TRY(passes_run_all(compilation->module, &options->passes));
-    TRY(plan_from_module(compilation->module, &compilation->plan));
-    Plan *plan = compilation->plan;
-    plan->target = arena_printf(&plan->arena, "%s", options->target->name);
+    TRY(make_variant(compilation, options->target, &compilation->plan));
+    Plan *plan = compilation->plan, **link = &plan->next_variant;
+    for (const Target *const *target = options->more_targets; *target; target++) {
+        TRY(make_variant(compilation, *target, link));
+        link = &(*link)->next_variant;
+    }
     if (options->checkpoint)
         plan->checkpoint = arena_printf(&plan->arena, "%s", options->checkpoint);
-    if (options->target->architecture)
-        TRY(generate_code(compilation));
     return plan_finish(plan);
 }
 

@@ -5,11 +5,14 @@
 #include "passes/passes.h"
 #include "runtime/plan.h"
 
+enum { MAX_TARGETS = 8 };
+
 typedef struct CompileOptions {
     const Target *target;
-    PassOptions passes;       /* `no_fusion` gives a plan of precompiled kernels alone */
-    bool serial_launches;     /* no dependent launch, even where the target has it */
-    int threads;              /* that run NVRTC; 0 means one for each core */
+    const Target *more_targets[MAX_TARGETS]; /* up to a NULL; each adds a variant to the plan */
+    PassOptions passes;                      /* `no_fusion` gives a plan of precompiled kernels alone */
+    bool serial_launches;                    /* no dependent launch, even where the target has it */
+    int threads;                             /* that run NVRTC; 0 means one for each core */
     const char *cache_folder; /* NULL means $SINTER_CACHE, or else sinter in the user's cache folder */
     const char *checkpoint;   /* recorded in the plan; may be NULL */
     sinter_progress progress;

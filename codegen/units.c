@@ -3,6 +3,7 @@
 #include "codegen/cache.h"
 #include "codegen/nvrtc.h"
 #include "ir/embedded.h"
+#include "kernels/copy_out.h"
 #include "runtime/file.h"
 
 #include <pthread.h>
@@ -31,16 +32,27 @@ static const EmbeddedFile *find_image(const char *unit, const char *architecture
     return embedded_find(precompiled_images, name);
 }
 
-Status units_add_precompiled(Units *units, const char *name, int *out_unit, bool *out_native) {
-    const Target *target = units->options->target;
+/* The image that suits the target best; PTX has its terminator. */
+static Status precompiled_image(const Target *target, const char *name, Bytes *out_image, bool *out_native) {
     const EmbeddedFile *ptx = find_image(name, PORTABLE_ARCHITECTURE);
     const EmbeddedFile *best = find_image(name, target->precompiled), *image = best ? best : ptx;
     if (!image)
         return FAIL(SINTER_INTERNAL, "there is no precompiled unit '%s'", name);
     *out_native = best && !strcmp(target->precompiled, target->architecture);
+    *out_image = (Bytes){image->start, embedded_size(image) + (image == ptx)};
+    return SINTER_OK;
+}
+
+Status units_add_copy_out(Units *units) {
+    return precompiled_image(units->options->target, COPY_OUT_NAME, &units->plan->copy_out, &(bool){false});
+}
+
+Status units_add_precompiled(Units *units, const char *name, int *out_unit, bool *out_native) {
+    Bytes image;
+    TRY(precompiled_image(units->options->target, name, &image, out_native));
     *out_unit = find_unit(units->plan, name);
     if (*out_unit < 0)
-        *out_unit = add_unit(units->plan, name, image->start, embedded_size(image) + (image == ptx));
+        *out_unit = add_unit(units->plan, name, image.data, image.size);
     return SINTER_OK;
 }
 

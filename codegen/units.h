@@ -22,5 +22,7 @@ typedef struct Units {
 Status units_add_precompiled(Units *units, const char *name, int *out_unit, bool *out_native);
 int units_add_source(Units *units, const char *text);
 
+/* Gives the plan its `copy_out`. */
+Status units_add_copy_out(Units *units);
 /* Gives every source's unit its image, from the cache or else from NVRTC. */
 Status units_compile(Units *units);

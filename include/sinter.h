@@ -43,6 +43,12 @@ typedef struct sinter_progress {
     void *user;
 } sinter_progress;
 
+/* Told, a line at a time, of slow or notable events: the target that was chosen, each graph captured. */
+typedef struct sinter_log {
+    void (*write)(void *user, const char *line);
+    void *user;
+} sinter_log;
+
 /* ---- Plans and checkpoints ---- */
 
 typedef struct sinter_plan sinter_plan;
@@ -64,6 +70,8 @@ typedef struct sinter_entry {
 } sinter_entry;
 
 SINTER_API sinter_status sinter_plan_open(const char *path, sinter_plan **out_plan);
+/* Takes a copy of a plan file's bytes. */
+SINTER_API sinter_status sinter_plan_open_memory(const void *data, size_t bytes, sinter_plan **out_plan);
 SINTER_API void sinter_plan_close(sinter_plan *plan);
 SINTER_API int sinter_plan_entry_count(const sinter_plan *plan);
 SINTER_API const sinter_entry *sinter_plan_entry(const sinter_plan *plan, int index);
@@ -83,6 +91,8 @@ typedef struct sinter_model sinter_model;
 typedef struct sinter_model_options {
     sinter_device device;
     sinter_progress progress;
+    int gpu;        /* CUDA's number for the card */
+    sinter_log log; /* lasts as long as the model, and is called by the threads that use its contexts */
 } sinter_model_options;
 
 /* The plan must outlive the model; the checkpoint need not, and is NULL for a plan without weights. */
@@ -106,7 +116,8 @@ typedef struct sinter_memory {
     int64_t context; /* each context's states, caches and buffers */
 } sinter_memory;
 
-/* What a plan will need, before anything is loaded. Here and below, NULL options mean all zeros. */
+/* What a plan will need, on any of its targets, before anything is loaded. Here and below, NULL options mean
+ * all zeros. */
 SINTER_API sinter_status sinter_plan_memory(const sinter_plan *plan, const sinter_context_options *options,
                                             sinter_memory *out_memory);
 

@@ -32,7 +32,9 @@ uint8_t *regions_resolve(const Regions *regions, const Program *program, Address
 
 struct sinter_model {
     const Backend *backend;
-    const Plan *plan;
+    const Plan *plan; /* the variant that `connect` chose */
+    int gpu;
+    sinter_log log;
     Arena arena;
     uint8_t *constants;
     void *device; /* the backend's own */
@@ -105,6 +107,7 @@ extern const Backend cpu_backend, cuda_backend;
 
 /* Runs `work` on the model's device, under an arena_guard. */
 Status model_enter(const Model *model, Status (*work)(void *), void *argument);
+void model_log(const Model *model, const char *format, ...) PRINTF_LIKE(2);
 /* Never gives NULL, even for no bytes. `purpose` goes into the message. */
 Status model_allocate(const Model *model, const char *purpose, int64_t bytes, uint8_t **out_memory);
 Status context_check_slot(const Context *context, int slot);

@@ -60,11 +60,15 @@ static Status lay_out(const Plan *plan, const sinter_context_options *options, L
 Status sinter_plan_memory(const Plan *plan, const sinter_context_options *options,
                           sinter_memory *out_memory) {
     REQUIRE_NOT_NULL(plan && out_memory);
-    Layout layout;
-    TRY(lay_out(plan, options, &layout));
-    *out_memory = (sinter_memory){.model = plan->constants_bytes,
-                                  .loading = STEP_ROOM + plan->load.arena_bytes + plan->load.counter_bytes,
-                                  .context = layout.total_bytes};
+    *out_memory = (sinter_memory){0};
+    FOR_VARIANTS (variant, plan) {
+        Layout layout;
+        TRY(lay_out(variant, options, &layout));
+        out_memory->model = larger(out_memory->model, variant->constants_bytes);
+        out_memory->loading =
+            larger(out_memory->loading, STEP_ROOM + variant->load.arena_bytes + variant->load.counter_bytes);
+        out_memory->context = larger(out_memory->context, layout.total_bytes);
+    }
     return SINTER_OK;
 }
 

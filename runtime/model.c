@@ -1,6 +1,7 @@
 /* Loading a plan and its weights on a device. */
 #include "runtime/backend.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 int64_t step_offset(const Program *program) {
@@ -32,6 +33,17 @@ Status model_enter(const Model *model, Status (*work)(void *), void *argument) {
     if (model->backend->leave)
         model->backend->leave();
     return status;
+}
+
+void model_log(const Model *model, const char *format, ...) {
+    if (!model->log.write)
+        return;
+    char line[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    model->log.write(model->log.user, line);
 }
 
 Status model_allocate(const Model *model, const char *purpose, int64_t bytes, uint8_t **out_memory) {
@@ -96,6 +108,8 @@ Status sinter_model_load(const Plan *plan, const Checkpoint *checkpoint, const s
     if (!model)
         return OUT_OF_MEMORY();
     model->plan = plan;
+    model->gpu = chosen.gpu;
+    model->log = chosen.log;
     model->backend = chosen.device == SINTER_DEVICE_CPU ? &cpu_backend : &cuda_backend;
     Loading loading = {.model = model, .checkpoint = checkpoint, .progress = chosen.progress};
     Status status = arena_guard(check_and_connect, &loading);

@@ -103,11 +103,12 @@ Status plan_from_module(const Module *module, Plan **out_plan) {
 }
 
 void sinter_plan_close(Plan *plan) {
-    if (!plan)
-        return;
-    file_unmap(plan->file);
-    arena_free(&plan->arena);
-    free(plan);
+    for (Plan *next; plan; plan = next) {
+        next = plan->next_variant;
+        file_unmap(plan->file);
+        arena_free(&plan->arena);
+        free(plan);
+    }
 }
 
 Status plan_parse_ir(const Plan *plan, Module **out_module) {

@@ -92,7 +92,10 @@ typedef struct WeightUse {
     TensorType type;
 } WeightUse;
 
+/* A plan for several targets is a chain of variants, each a whole plan, which the first owns. They differ in
+ * their code, launches and buffer sizes; the rest, with the addresses of `entries`, is the same. */
 struct sinter_plan {
+    Plan *next_variant;
     Arena arena;
     Bytes file;         /* the mapping that an opened plan's strings and code stay in */
     const char *target; /* "sm_90" and the like, "portable" (compute_80 PTX), or "cpu" for no machine code */
@@ -102,15 +105,20 @@ struct sinter_plan {
     LIST(WeightUse) weights; /* by name, after plan_finish */
     LIST(Memory) memories;
     LIST(CodeUnit) units;
+    Bytes copy_out;   /* the image of kernels/copy_out.h; none in a plan for the CPU */
+    int cuda_version; /* of the toolkit that made the code: 13000 for 13.0 */
     int64_t constants_bytes;
     Program load;
     LIST(Program) programs;
     LIST(sinter_entry) entries; /* derived by plan_finish */
 };
 
+#define FOR_VARIANTS(variant, plan)                                                                          \
+    for (__typeof__(&*(plan)) variant = (plan); variant; variant = variant->next_variant)
+
 /* Everything but the target, code and launches, copied from a placed module. */
 Status plan_from_module(const Module *module, Plan **out_plan);
-/* Checks every launch and address against its region, and derives `entries`. */
+/* Checks every launch and address against its region, in every variant, and derives `entries`. */
 Status plan_finish(Plan *plan);
 /* Atomic, and the same bytes for the same plan. */
 Status plan_write(const Plan *plan, const char *path);

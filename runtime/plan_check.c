@@ -211,8 +211,7 @@ static Status add_entry(Plan *plan, Buckets buckets) {
     return SINTER_OK;
 }
 
-static Status finish(void *argument) {
-    Plan *plan = argument;
+static Status check_variant(Plan *plan) {
     EXPECT(within(plan->constants_bytes, 0, MAX_BYTES), "the weights need too much memory");
     if (plan->weights.count)
         qsort(plan->weights.items, (size_t)plan->weights.count, sizeof(WeightUse), compare_weights);
@@ -228,6 +227,31 @@ static Status finish(void *argument) {
         EXPECT(buckets.items == program, "two entries are named '%s'", program->name);
         TRY_AT(add_entry(plan, buckets), "entry '%s'", program->name);
         i += buckets.count;
+    }
+    return SINTER_OK;
+}
+
+static bool same_programs(const Plan *a, const Plan *b) {
+    bool same = a->programs.count == b->programs.count;
+    for (int i = 0; same && i < a->programs.count; i++)
+        same = strcmp(a->programs.items[i].name, b->programs.items[i].name) == 0 &&
+               same_interface(&a->programs.items[i], &b->programs.items[i]);
+    return same;
+}
+
+static Status finish(void *argument) {
+    Plan *plan = argument;
+    TRY(check_variant(plan));
+    FOR_VARIANTS (variant, plan->next_variant) {
+        variant->metadata = plan->metadata;
+        variant->checkpoint = plan->checkpoint;
+        variant->ir = plan->ir;
+        variant->weights = plan->weights;
+        variant->memories = plan->memories;
+        variant->entries.capacity = 0; /* so that it does not write over the first's */
+        TRY_AT(check_variant(variant), "target %s", variant->target);
+        EXPECT(same_programs(plan, variant), "targets %s and %s disagree", plan->target, variant->target);
+        variant->entries = plan->entries;
     }
     return SINTER_OK;
 }

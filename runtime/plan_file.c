@@ -11,12 +11,22 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as
 
 enum { FORMAT_VERSION = 1, BLOB_ALIGNMENT = 8, NO_DIM = -1 };
 #define MAGIC "\x89SINTER\n"
+#define INTERFACE_TAG "FACE"
+#define VARIANT_TAG "CODE"
+#define IR_TAG "TEXT"
+#define NEWER_REMEDY "update Sinter, or compile the plan again with this version"
 
 typedef struct Header {
     char magic[8];
     uint32_t version, reserved;
     uint64_t body_bytes, checksum;
 } Header;
+
+typedef struct Section {
+    char tag[4];
+    uint32_t required; /* a reader that does not know the tag must refuse the plan */
+    uint64_t bytes;
+} Section;
 
 typedef struct Codec {
     Plan *plan; /* left as it is when writing */
@@ -62,11 +72,15 @@ static void code_flag(Codec *codec, bool *flag) {
     SET(codec, *flag, value);
 }
 
-static Bytes code_blob(Codec *codec, Bytes blob) {
+static void code_padding(Codec *codec) {
     static const char padding[BLOB_ALIGNMENT];
+    code_span(codec, padding, -codec->at % BLOB_ALIGNMENT);
+}
+
+static Bytes code_blob(Codec *codec, Bytes blob) {
     uint64_t size = blob.size;
     CODE(codec, size);
-    code_span(codec, padding, -codec->at % BLOB_ALIGNMENT);
+    code_padding(codec);
     const void *data = code_span(codec, blob.data, size);
     return (Bytes){data, data ? size : 0};
 }
@@ -218,13 +232,9 @@ static void code_program(Codec *codec, Program *program) {
         code_launch(codec, launch);
 }
 
-static Status code_plan(void *argument) {
-    Codec *codec = argument;
-    Plan *plan = codec->plan;
-    code_string(codec, &plan->target);
+static void code_interface(Codec *codec, Plan *plan) {
     code_string(codec, &plan->metadata);
     code_optional_string(codec, &plan->checkpoint);
-    CODE(codec, plan->constants_bytes);
     FOR_CODED (weight, codec, plan->weights) {
         code_string(codec, &weight->name);
         code_type(codec, NULL, &weight->type);
@@ -235,6 +245,14 @@ static Status code_plan(void *argument) {
         code_flag(codec, &memory->is_cache);
         code_type(codec, NULL, &memory->type);
     }
+}
+
+static void code_variant(Codec *codec, Plan *plan) {
+    code_string(codec, &plan->target);
+    CODE(codec, plan->cuda_version);
+    CODE(codec, plan->constants_bytes);
+    Bytes copy_out = code_blob(codec, plan->copy_out);
+    SET(codec, plan->copy_out, copy_out);
     FOR_CODED (unit, codec, plan->units) {
         code_string(codec, &unit->name);
         Bytes image = code_blob(codec, unit->image);
@@ -243,8 +261,70 @@ static Status code_plan(void *argument) {
     code_program(codec, &plan->load);
     FOR_CODED (program, codec, plan->programs)
         code_program(codec, program);
+}
+
+static void code_ir(Codec *codec, Plan *plan) {
     code_string(codec, &plan->ir);
-    if (codec->malformed || (codec->reading && codec->at != codec->in.size))
+}
+
+static void write_section(Codec *codec, const char *tag, void (*code)(Codec *, Plan *), Plan *plan) {
+    Section section = {.required = true};
+    memcpy(section.tag, tag, sizeof section.tag);
+    CODE(codec, section);
+    size_t start = codec->at;
+    code(codec, plan);
+    code_padding(codec);
+    section.bytes = codec->at - start;
+    memcpy(codec->out.data + start - sizeof section, &section, sizeof section);
+}
+
+static Status write_sections(void *argument) {
+    Codec *codec = argument;
+    write_section(codec, INTERFACE_TAG, code_interface, codec->plan);
+    FOR_VARIANTS (variant, codec->plan)
+        write_section(codec, VARIANT_TAG, code_variant, variant);
+    write_section(codec, IR_TAG, code_ir, codec->plan);
+    return SINTER_OK;
+}
+
+/* The first is the plan itself. */
+static Status read_variant(Codec *codec) {
+    Plan **link = &(Plan *){codec->plan};
+    while (*link && (*link)->target)
+        link = &(*link)->next_variant;
+    if (!*link && !(*link = calloc(1, sizeof(Plan))))
+        return OUT_OF_MEMORY();
+    code_variant(codec, *link);
+    return SINTER_OK;
+}
+
+static Status read_section(Codec *codec, const Section *section) {
+    if (memcmp(section->tag, VARIANT_TAG, sizeof section->tag) == 0)
+        return read_variant(codec);
+    if (memcmp(section->tag, INTERFACE_TAG, sizeof section->tag) == 0 && !codec->plan->metadata)
+        code_interface(codec, codec->plan);
+    else if (memcmp(section->tag, IR_TAG, sizeof section->tag) == 0)
+        code_ir(codec, codec->plan);
+    else if (section->required)
+        return FAIL(SINTER_UNSUPPORTED,
+                    "the plan has a section that Sinter " SINTER_VERSION " does not know; " NEWER_REMEDY);
+    return SINTER_OK;
+}
+
+/* What a later version adds, as a section that is not required or at a section's end, is passed over. */
+static Status read_sections(void *argument) {
+    Codec *codec = argument;
+    const Plan *plan = codec->plan;
+    while (!codec->malformed && codec->at < codec->in.size) {
+        Section section = {0};
+        CODE(codec, section);
+        Codec inside = {.plan = codec->plan, .reading = true};
+        inside.in = (Bytes){code_span(codec, NULL, section.bytes), section.bytes};
+        if (!codec->malformed)
+            TRY(read_section(&inside, &section));
+        codec->malformed |= inside.malformed || section.bytes % BLOB_ALIGNMENT;
+    }
+    if (codec->malformed || !plan->metadata || !plan->target || !plan->ir)
         return FAIL(SINTER_BAD_FILE, "the plan is malformed");
     return SINTER_OK;
 }
@@ -252,7 +332,7 @@ static Status code_plan(void *argument) {
 Status plan_write(const Plan *plan, const char *path) {
     Arena scratch = {0};
     Codec codec = {.plan = (Plan *)plan, .out.arena = &scratch};
-    Status status = arena_guard(code_plan, &codec);
+    Status status = arena_guard(write_sections, &codec);
     if (status == SINTER_OK) {
         Header header = {MAGIC, FORMAT_VERSION, 0, codec.at, XXH3_64bits(codec.out.data, codec.at)};
         status = file_write(path, (Bytes[]){{&header, sizeof header}, {codec.out.data, codec.at}}, 2);
@@ -265,18 +345,17 @@ bool plan_has_magic(Bytes contents) {
     return contents.size >= strlen(MAGIC) && memcmp(contents.data, MAGIC, strlen(MAGIC)) == 0;
 }
 
-static Status read_plan(Plan *plan) {
-    if (!plan_has_magic(plan->file))
+static Status read_plan(Plan *plan, Bytes file) {
+    if (!plan_has_magic(file))
         return FAIL(SINTER_BAD_FILE, "not a plan file; `sinter compile` makes one");
-    if (plan->file.size < sizeof(Header))
+    if (file.size < sizeof(Header))
         return FAIL(SINTER_BAD_FILE, "the plan is cut short inside its header; compile it again");
-    const Header *header = plan->file.data;
+    const Header *header = file.data;
     if (header->version != FORMAT_VERSION)
         return FAIL(SINTER_UNSUPPORTED,
-                    "the plan has format %u, but Sinter " SINTER_VERSION
-                    " reads format %d; update Sinter, or compile the plan again with this version",
+                    "the plan has format %u, but Sinter " SINTER_VERSION " reads format %d; " NEWER_REMEDY,
                     header->version, FORMAT_VERSION);
-    Bytes body = {header + 1, plan->file.size - sizeof *header};
+    Bytes body = {header + 1, file.size - sizeof *header};
     if (body.size < header->body_bytes)
         return FAIL(SINTER_BAD_FILE, "the plan is cut short by %zu bytes; copy or compile it again",
                     (size_t)header->body_bytes - body.size);
@@ -284,22 +363,42 @@ static Status read_plan(Plan *plan) {
         XXH3_64bits(body.data, body.size) != header->checksum)
         return FAIL(SINTER_BAD_FILE,
                     "the plan is corrupted: its checksum is wrong; copy or compile it again");
-    TRY(arena_guard(code_plan, &(Codec){.plan = plan, .reading = true, .in = body}));
+    TRY(arena_guard(read_sections, &(Codec){.plan = plan, .reading = true, .in = body}));
     return plan_finish(plan);
 }
 
-static Status open_plan(Plan *plan, const char *path) {
-    TRY(file_map(path, &plan->file));
-    TRY_AT(read_plan(plan), "%s", path);
+typedef struct Source {
+    const char *path; /* or else the bytes */
+    Bytes bytes;
+    Plan *plan;
+} Source;
+
+static Status read_source(void *argument) {
+    const Source *source = argument;
+    Plan *plan = source->plan;
+    Bytes bytes = source->bytes;
+    if (!source->path)
+        return read_plan(plan, (Bytes){arena_copy(&plan->arena, bytes.data, bytes.size), bytes.size});
+    TRY(file_map(source->path, &plan->file));
+    TRY_AT(read_plan(plan, plan->file), "%s", source->path);
     return SINTER_OK;
+}
+
+static Status open_source(Source source, Plan **out_plan) {
+    source.plan = calloc(1, sizeof(Plan));
+    Status status = source.plan ? arena_guard(read_source, &source) : OUT_OF_MEMORY();
+    if (status != SINTER_OK)
+        sinter_plan_close(source.plan);
+    *out_plan = status == SINTER_OK ? source.plan : NULL;
+    return status;
 }
 
 Status sinter_plan_open(const char *path, Plan **out_plan) {
     REQUIRE_NOT_NULL(path && out_plan);
-    Plan *plan = calloc(1, sizeof *plan);
-    Status status = plan ? open_plan(plan, path) : OUT_OF_MEMORY();
-    if (status != SINTER_OK)
-        sinter_plan_close(plan);
-    *out_plan = status == SINTER_OK ? plan : NULL;
-    return status;
+    return open_source((Source){.path = path}, out_plan);
+}
+
+Status sinter_plan_open_memory(const void *data, size_t bytes, Plan **out_plan) {
+    REQUIRE_NOT_NULL(data && out_plan);
+    return open_source((Source){.bytes = {data, bytes}}, out_plan);
 }

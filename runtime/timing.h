@@ -5,11 +5,14 @@
 
 typedef struct Gpu {
     char name[128];
-    int capability;   /* 90 for compute capability 9.0 */
-    int shared_bytes; /* the most that a block may have */
+    int capability;     /* 90 for compute capability 9.0 */
+    int shared_bytes;   /* the most that a block may have */
+    int driver_version; /* the CUDA that it is for: 13000 for 13.0 */
 } Gpu;
 
-/* The card that models load on. Fails with SINTER_NO_DEVICE, and the reason, if there is none. */
+/* Fails with SINTER_NO_DEVICE, and the reason, if CUDA has no card of that number. */
+Status gpu_describe_at(int number, Gpu *out_gpu);
+/* The first, which the command uses. */
 Status gpu_describe(Gpu *out_gpu);
 
 /* Its nominal peaks, a second: of memory, and of dense bf16 products that sum in f32. */

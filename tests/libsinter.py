@@ -26,7 +26,8 @@ Entry = struct(
     inputs=c.POINTER(Port),
     outputs=c.POINTER(Port),
 )
-ModelOptions = struct(device=c.c_int, report=c.c_void_p, user=c.c_void_p)
+Callback = struct(function=c.c_void_p, user=c.c_void_p)
+ModelOptions = struct(device=c.c_int, progress=Callback, gpu=c.c_int, log=Callback)
 ContextOptions = struct(sequences=c.c_int, context_length=c.c_int64)
 Tensor = struct(name=c.c_char_p, type=c.c_int, rank=c.c_int, shape=Shape, data=c.c_void_p, bytes=c.c_size_t)
 Sequence = struct(slot=c.c_int, tokens=c.c_int)

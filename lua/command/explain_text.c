@@ -2,6 +2,7 @@
  * count, and a launch that was seen before takes one line. */
 #include "lua/command/explain.h"
 #include "lua/command/output.h"
+#include "runtime/variants.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -130,7 +131,7 @@ static void print_memory(Arena *arena, const Report *report) {
 void report_print(const Report *report) {
     Arena *arena = &report->command->arena;
     const Plan *plan = report->command->plan;
-    printf("%s: for %s, %d code unit%s, %d weight%s\n", report->command->operand, plan->target,
+    printf("%s: for %s, %d code unit%s, %d weight%s\n", report->command->operand, variant_targets(plan).text,
            plan->units.count, plural(plan->units.count, "s"), plan->weights.count,
            plural(plan->weights.count, "s"));
     print_entries(arena, plan);

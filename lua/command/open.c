@@ -2,7 +2,7 @@
 #include "lua/command/command.h"
 #include "lua/script.h"
 #include "runtime/file.h"
-#include "runtime/timing.h"
+#include "runtime/variants.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -92,11 +92,19 @@ static Status open_compiled(Command *command) {
     else if (command->plan->checkpoint && command->plan->weights.count)
         TRY_AT(sinter_checkpoint_open(command->plan->checkpoint, &command->checkpoint),
                "%s needs its checkpoint (--weights says where it is now)", command->operand);
-    return choose_device(command, command->plan->target);
+    return choose_device(command, variant_targets(command->plan).text);
 }
 
 Status command_open_plan(Command *command) {
-    return operand_is_plan(command) ? open_compiled(command) : compile_operand(command);
+    TRY(operand_is_plan(command) ? open_compiled(command) : compile_operand(command));
+    /* Reports are about the variant that would run here. A plan to be written keeps its order. */
+    Gpu gpu;
+    const Plan *variant;
+    if (command->plan->next_variant && command->subcommand->main != compile_command &&
+        command->device == SINTER_DEVICE_CUDA && gpu_describe(&gpu) == SINTER_OK &&
+        variant_choose(command->plan, &gpu, &variant) == SINTER_OK)
+        variant_move_first(&command->plan, variant);
+    return SINTER_OK;
 }
 
 Status command_load_model(Command *command) {

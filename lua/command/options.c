@@ -91,7 +91,7 @@ static void open_parser(Command *c, const struct poptOption *own, TextOptions *t
         {"set", 0, POPT_ARG_ARGV, &c->settings, 0, "give the script an option", "NAME=VALUE"},
         {"precision", 0, POPT_ARG_STRING, &c->precision, 0, "undo the script's reduced precision", "f32"},
         {"target", 0, POPT_ARG_STRING, &c->target, 0, "sm_NN, portable or cpu (the card present, or sm_90)",
-         "CARD"},
+         "CARD,..."},
         {"kernels", 0, POPT_ARG_STRING, &c->kernels, 0, "generated (fused; the default) or precompiled",
          "KIND"},
         {"disable-pass", 0, POPT_ARG_ARGV, &c->disabled_passes, 0, "skip a compiler pass", "NAME"},
@@ -140,6 +140,23 @@ static Status check_choice(Command *command, const char *option, const char *val
                        second ? second : "", value);
 }
 
+/* Takes a list such as "sm_90,portable". */
+static Status parse_targets(Command *command, CompileOptions *options) {
+    const Target *targets[MAX_TARGETS + 1] = {0};
+    char *rest = arena_printf(&command->arena, "%s", command->target);
+    for (int count = 0; rest && count < MAX_TARGETS; count++) {
+        const char *name = strsep(&rest, ",");
+        if (target_find(name + strspn(name, " "), &targets[count]) != SINTER_OK)
+            return usage_error(command, "%s", sinter_error_message());
+        for (int i = 0; i < count; i++)
+            if (targets[i] == targets[count])
+                return usage_error(command, "--target names %s twice", targets[i]->name);
+    }
+    options->target = targets[0];
+    memcpy(options->more_targets, targets + 1, sizeof options->more_targets);
+    return SINTER_OK;
+}
+
 static Status check_shared(Command *command) {
     TRY(check_choice(command, "device", command->device_name, "cuda", "cpu"));
     TRY(check_choice(command, "precision", command->precision, "f32", NULL));
@@ -158,8 +175,8 @@ static Status check_shared(Command *command) {
     if (command->scratch_budget && !options->passes.scratch_budget)
         return usage_error(command, "--scratch-budget takes a size such as 64MiB, not '%s'",
                            command->scratch_budget);
-    if (command->target && target_find(command->target, &options->target) != SINTER_OK)
-        return usage_error(command, "%s", sinter_error_message());
+    if (command->target)
+        TRY(parse_targets(command, options));
     const Pass *pass;
     for (int i = 0; i < options->passes.disabled_count; i++)
         if (pass_find(command->disabled_passes[i], &pass) != SINTER_OK)

@@ -18,7 +18,8 @@ typedef union Handle {
 typedef struct CudaModel {
     CUdevice device;
     CUcontext context;
-    CUmodule *modules;    /* by unit */
+    CUmodule *modules;    /* by unit, and then copy_out's */
+    CUfunction copy_out;  /* NULL if the plan has none */
     pthread_mutex_t lock; /* for functions' attributes and products, which are set as they are first used */
     Products *products;
 } CudaModel;

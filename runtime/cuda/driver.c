@@ -19,7 +19,9 @@ Status driver_status(CUresult result, const char *call) {
 static Status start_driver(void) {
 #define DRIVER_SYMBOL(name) SYMBOL(driver, name)
     const Symbol symbols[] = {DRIVER_CALLS(DRIVER_SYMBOL)};
-    TRY_AT(symbols_load("libcuda.so.1", symbols, COUNT_OF(symbols)), "no CUDA driver");
+    if (symbols_load("libcuda.so.1", symbols, COUNT_OF(symbols)) != SINTER_OK)
+        return FAIL(SINTER_NO_DEVICE, "no CUDA driver: %s; install or update NVIDIA's driver",
+                    sinter_error_message());
     return CUDA(cuInit, 0) == SINTER_OK ? SINTER_OK : SINTER_NO_DEVICE;
 }
 
@@ -33,11 +35,14 @@ Status driver_open(void) {
     return status;
 }
 
-Status gpu_describe(Gpu *out_gpu) {
+Status gpu_describe_at(int number, Gpu *out_gpu) {
     TRY(driver_open());
     CUdevice device;
-    if (CUDA(cuDeviceGet, &device, 0) != SINTER_OK)
-        return SINTER_NO_DEVICE;
+    if (CUDA(cuDeviceGet, &device, number) != SINTER_OK)
+        return FAIL(SINTER_NO_DEVICE,
+                    "there is no GPU %d; `nvidia-smi -L` lists them, and CUDA_VISIBLE_DEVICES can hide some",
+                    number);
+    TRY(CUDA(cuDriverGetVersion, &out_gpu->driver_version));
     int major, minor;
     TRY(CUDA(cuDeviceGetName, out_gpu->name, sizeof out_gpu->name, device));
     TRY(CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
@@ -61,4 +66,8 @@ Status gpu_limits(double *out_bytes, double *out_operations) {
     *out_bytes = 2e3 * memory_khz * bus_bits / 8;
     *out_operations = 1e3 * core_khz * multiprocessors * each_clock;
     return SINTER_OK;
+}
+
+Status gpu_describe(Gpu *out_gpu) {
+    return gpu_describe_at(0, out_gpu);
 }

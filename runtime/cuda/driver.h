@@ -10,6 +10,7 @@
 #define DRIVER_CALLS(X) \
     X(cuInit) \
     X(cuGetErrorString) \
+    X(cuDriverGetVersion) \
     X(cuDeviceGet) \
     X(cuDeviceGetName) \
     X(cuDeviceGetAttribute) /* the compute capability, and MAX_SHARED_MEMORY_PER_BLOCK_OPTIN */ \

@@ -1,70 +1,58 @@
 /* A model's hold on the card: the primary context, and the plan's code. */
 #include "runtime/cuda/device.h"
-#include "runtime/timing.h"
+#include "runtime/variants.h"
 
-#include <stdlib.h>
+#include "kernels/copy_out.h"
 
-enum { OLDEST_CAPABILITY = 80, HOPPER = 90 };
-
-static uint32_t most_shared_bytes(const Plan *plan) {
-    uint32_t most = 0;
-    for (int i = 0; i < plan->programs.count; i++) {
-        const Program *program = &plan->programs.items[i];
-        for (int j = 0; j < program->launches.count; j++) {
-            const Launch *launch = &program->launches.items[j];
-            if (launch->kind == LAUNCH_KERNEL && launch->kernel.shared_bytes > most)
-                most = launch->kernel.shared_bytes;
-        }
+static const char *remedy_for(CUresult result) {
+    switch (result) {
+    case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+    case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
+        return "update the NVIDIA driver, or compile the plan again for this card";
+    case CUDA_ERROR_JIT_COMPILATION_DISABLED:
+        return "unset CUDA_DISABLE_PTX_JIT, or compile the plan again for this card";
+    case CUDA_ERROR_NO_BINARY_FOR_GPU:
+        return "compile the plan again on this machine";
+    default:
+        return NULL;
     }
-    return most;
 }
 
-/* PTX runs on every later card. Machine code also runs on later cards of its family, but Hopper's does not.
- */
-static bool target_suits(const Plan *plan, const Gpu *gpu) {
-    if (most_shared_bytes(plan) > (uint32_t)gpu->shared_bytes)
-        return false;
-    if (strncmp(plan->target, "sm_", 3) != 0)
-        return strcmp(plan->target, "portable") == 0;
-    long wanted = strtol(plan->target + 3, NULL, 10);
-    return wanted == gpu->capability ||
-           (wanted < HOPPER && wanted < gpu->capability && wanted / 10 == gpu->capability / 10);
-}
-
-static Status check_target(const Plan *plan) {
-    Gpu gpu;
-    TRY(gpu_describe(&gpu));
-    if (gpu.capability < OLDEST_CAPABILITY)
-        return FAIL(SINTER_UNSUPPORTED,
-                    "the card, %s, is sm_%d, but Sinter needs sm_%d or later; use the CPU", gpu.name,
-                    gpu.capability, OLDEST_CAPABILITY);
-    if (!target_suits(plan, &gpu))
-        return FAIL(
-            SINTER_UNSUPPORTED,
-            "the plan was compiled for %s, but the card, %s, is sm_%d; compile it again on this machine, "
-            "or with --target portable",
-            plan->target, gpu.name, gpu.capability);
+static Status load_module(const Plan *plan, const char *name, Bytes image, CUmodule *out_module) {
+    CUresult result = driver.cuModuleLoadData(out_module, image.data);
+    Status status = driver_status(result, "cuModuleLoadData");
+    if (remedy_for(result))
+        return FAIL(SINTER_UNSUPPORTED, "the driver cannot load the plan's %s code: %s; %s", plan->target,
+                    sinter_error_message(), remedy_for(result));
+    TRY_AT(status, "code unit %s", name);
     return SINTER_OK;
 }
 
 static Status load_modules(void *argument) {
     const Model *model = argument;
-    const CudaModel *cuda = model->device;
-    for (int i = 0; i < model->plan->units.count; i++) {
-        const CodeUnit *unit = &model->plan->units.items[i];
-        TRY_AT(CUDA(cuModuleLoadData, &cuda->modules[i], unit->image.data), "code unit %s", unit->name);
-    }
-    return SINTER_OK;
+    const Plan *plan = model->plan;
+    CudaModel *cuda = model->device;
+    for (int i = 0; i < plan->units.count; i++)
+        TRY(load_module(plan, plan->units.items[i].name, plan->units.items[i].image, &cuda->modules[i]));
+    if (!plan->copy_out.size)
+        return SINTER_OK;
+    CUmodule *last = &cuda->modules[plan->units.count];
+    TRY(load_module(plan, COPY_OUT_NAME, plan->copy_out, last));
+    return CUDA(cuModuleGetFunction, &cuda->copy_out, *last, COPY_OUT_NAME);
 }
 
 Status cuda_connect(Model *model) {
+    Gpu gpu;
+    TRY(gpu_describe_at(model->gpu, &gpu));
+    TRY(variant_choose(model->plan, &gpu, &model->plan));
     const Plan *plan = model->plan;
-    TRY(check_target(plan));
+    model_log(model, "GPU %d, %s, is sm_%d and runs the plan's %s code", model->gpu, gpu.name, gpu.capability,
+              plan->target);
     CudaModel *cuda = NEW(&model->arena, CudaModel, 1);
     cuda->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    cuda->modules = NEW(&model->arena, CUmodule, plan->units.count);
+    cuda->modules = NEW(&model->arena, CUmodule, plan->units.count + 1);
     cuda->products = products_create(&model->arena);
-    TRY(CUDA(cuDeviceGet, &cuda->device, 0));
+    TRY(CUDA(cuDeviceGet, &cuda->device, model->gpu));
     TRY(CUDA(cuDevicePrimaryCtxRetain, &cuda->context, cuda->device));
     model->device = cuda;
     return model_enter(model, load_modules, model);
@@ -74,7 +62,7 @@ static Status unload_code(void *argument) {
     const Model *model = argument;
     const CudaModel *cuda = model->device;
     products_free(cuda->products);
-    for (int i = 0; i < model->plan->units.count && cuda->modules[i]; i++)
+    for (int i = 0; i <= model->plan->units.count && cuda->modules[i]; i++)
         driver.cuModuleUnload(cuda->modules[i]);
     return SINTER_OK;
 }

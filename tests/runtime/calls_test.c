@@ -243,7 +243,7 @@ static void a_plan_for_another_card_names_both(void **state) {
 
 static int load_model(void **state) {
     (void)state;
-    plan = compiled("portable");
+    plan = compiled_for("sm_120", "portable");
     assert_ok(sinter_model_load(plan, NULL, &(sinter_model_options){.device = device}, &model));
     return 0;
 }

@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { VERSION_AT = 8, CHECKSUM_AT = 24, HEADER_BYTES = 32 };
+enum { VERSION_AT = 8, LENGTH_AT = 16, HEADER_BYTES = 32 };
 
 static char folder[] = "/tmp/sinter-plan-XXXXXX", path[64];
 static Arena arena;
@@ -35,14 +35,15 @@ static Status open_bytes(const uint8_t *bytes, size_t size) {
 static void a_plan_survives_its_file_and_is_reproducible(void **state) {
     (void)state;
     size_t size, twin_size, reread_size;
-    const uint8_t *bytes = written(compiled("portable"), &size),
-                  *twin = written(compiled("portable"), &twin_size);
+    const uint8_t *bytes = written(compiled_for("sm_90", "portable"), &size),
+                  *twin = written(compiled_for("sm_90", "portable"), &twin_size);
     assert_int_equal(size, twin_size);
     assert_memory_equal(bytes, twin, size);
 
     Plan *plan;
     const sinter_entry *entry;
-    assert_ok(sinter_plan_open(path, &plan));
+    assert_ok(sinter_plan_open_memory(bytes, size, &plan));
+    assert_string_equal(plan->next_variant->target, "portable");
     assert_string_equal(sinter_plan_metadata(plan), "{\"answer\": 42}");
     assert_int_equal(sinter_plan_entry_count(plan), 4);
     assert_null(sinter_plan_entry(plan, 4));
@@ -77,6 +78,26 @@ static void damaged_files_are_refused(void **state) {
     assert_non_null(strstr(sinter_error_message(), "reads format 1; update Sinter"));
 }
 
+/* Makes the header agree with the body. */
+static void seal(uint8_t *bytes, size_t size) {
+    uint64_t fields[] = {size - HEADER_BYTES, XXH3_64bits(bytes + HEADER_BYTES, size - HEADER_BYTES)};
+    memcpy(bytes + LENGTH_AT, fields, sizeof fields);
+}
+
+static void a_later_section_is_passed_over_unless_required(void **state) {
+    (void)state;
+    size_t size;
+    const uint8_t *old = written(compiled("cpu"), &size), section[24] = {'N', 'E', 'W', 'S', [8] = 8};
+    uint8_t *bytes = memcpy(NEW(&arena, uint8_t, size + sizeof section), old, size);
+    memcpy(bytes + size, section, sizeof section);
+    seal(bytes, size + sizeof section);
+    assert_ok(open_bytes(bytes, size + sizeof section));
+    bytes[size + 4] = 1;
+    seal(bytes, size + sizeof section);
+    assert_fails(open_bytes(bytes, size + sizeof section), SINTER_UNSUPPORTED,
+                 "does not know; update Sinter");
+}
+
 /* As if a faulty writer had made the file. The sanitizers watch that nothing is read out of bounds. */
 static void a_right_checksum_does_not_excuse_the_contents(void **state) {
     (void)state;
@@ -84,13 +105,13 @@ static void a_right_checksum_does_not_excuse_the_contents(void **state) {
     plan->ir = "";
     for (int i = 0; i < plan->units.count; i++)
         plan->units.items[i].image.size = 1;
+    plan->copy_out.size = 1;
     size_t size;
     uint8_t *bytes = written(plan, &size);
     int refused = 0;
     for (size_t at = HEADER_BYTES; at < size; at += 1 + size / 1500) {
         bytes[at] ^= 0xc1;
-        XXH64_hash_t checksum = XXH3_64bits(bytes + HEADER_BYTES, size - HEADER_BYTES);
-        memcpy(bytes + CHECKSUM_AT, &checksum, sizeof checksum);
+        seal(bytes, size);
         refused += open_bytes(bytes, size) != SINTER_OK;
         bytes[at] ^= 0xc1;
     }
@@ -136,6 +157,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plan_survives_its_file_and_is_reproducible),
         cmocka_unit_test(damaged_files_are_refused),
+        cmocka_unit_test(a_later_section_is_passed_over_unless_required),
         cmocka_unit_test(a_right_checksum_does_not_excuse_the_contents),
         cmocka_unit_test(launches_must_stay_inside_their_regions),
         cmocka_unit_test(writing_follows_links_and_keeps_permissions),

@@ -43,14 +43,21 @@ static const char test_module[] = "metadata \"{\\\"answer\\\": 42}\"\n"
                                   "  output %table name=table\n"
                                   "}\n";
 
-static inline Plan *compiled(const char *target) {
+/* `fallback` is a second target, or NULL. */
+static inline Plan *compiled_for(const char *target, const char *fallback) {
     Module *module = parsed(test_module);
     CompileOptions options = {.passes.no_fusion = true};
     Plan *plan;
     assert_ok(target_find(target, &options.target));
+    if (fallback)
+        assert_ok(target_find(fallback, options.more_targets));
     assert_ok(compile(module, &options, &plan));
     module_free(module);
     return plan;
+}
+
+static inline Plan *compiled(const char *target) {
+    return compiled_for(target, NULL);
 }
 
 static inline void assert_fails(Status status, Status wanted, const char *message_part) {

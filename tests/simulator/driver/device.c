@@ -36,6 +36,11 @@ CUresult cuGetErrorString(CUresult result, const char **out_text) {
     return *out_text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+CUresult cuDriverGetVersion(int *out_version) {
+    *out_version = CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGet(CUdevice *out_device, int ordinal) {
     *out_device = 0;
     return ordinal ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
