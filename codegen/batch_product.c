@@ -1,6 +1,7 @@
 /* Generates batch products. For each group of tokens, the grid has the blocks of each part in turn. */
 #include "codegen/batch_tiling.h"
 #include "codegen/fused.h"
+#include "kernels/batch.h"
 
 #include <inttypes.h>
 
@@ -16,6 +17,25 @@ static const char *write_split(Emitter *e, const Part *part, BatchTiling t, int6
                         emit_pointer(e, lowering_counters(e->lowering, runs)));
 }
 
+/* A WeightSource's initialiser. */
+static const char *write_source(Emitter *e, const Value *w, int box_rows, int slices) {
+    Address address = address_inside(e, w->node);
+    PackedLayout layout = row_layout(w->type.element, type_size(&w->type, -1));
+    const int planes[] = {layout.low_bits, layout.high_bits};
+    Text source = {.arena = e->arena};
+    text_printf(&source, "{%s", emit_pointer(e, address));
+    for (int i = 0; i < COUNT_OF(planes) && planes[i] && e->lowering->target->hopper; i++) {
+        BoxMapping mapping = {.address = address,
+                              .rows = type_rows(&w->type),
+                              .row_bytes = layout.bytes,
+                              .box_rows = (uint32_t)box_rows,
+                              .box_bytes = (uint32_t)code_box_bytes(planes[i], slices * BATCH_SLICE)};
+        text_printf(&source, ", %s", emit_box_map(e, mapping));
+    }
+    text_printf(&source, "}");
+    return text_string(&source);
+}
+
 static void write_part(Emitter *e, const Part *part, BatchTiling t, int index, int64_t first_block,
                        Text *out) {
     const Node *product = part->results.items[0]->node;
@@ -24,15 +44,21 @@ static void write_part(Emitter *e, const Part *part, BatchTiling t, int index, i
     const char *finish = arena_printf(e->arena, "finish%d", index);
     hook_vector_sinks(e, finish, part->sinks, width, part->results.items, part->results.count);
     const char *input = emit_pointer(e, address_inside(e, product->operands[0]->node));
-    const char *weights = part_weights(e, part);
+    Text weights = {.arena = e->arena};
+    for (int i = 0; i < part->results.count; i++)
+        text_printf(
+            &weights, "%s%s", i ? ", " : "",
+            write_source(e, part->results.items[i]->node->operands[1], batch_rows(part, t), t.slices));
     text_printf(out,
-                "        constexpr BatchPart part = {%" PRId64 ", %" PRId64 ", %d, %d, 0, %s};\n"
-                "        batch_product<BatchTiling<%d, %d, %d, %d, %d>, %d%s>(\n"
+                "        using Tiling = BatchTiling<%" PRId64 ", %d, %d, %d, %d, %d, %d, %d>;\n"
+                "        constexpr BatchPart part = {%" PRId64 ", %d, %s};\n",
+                type_size(w, 1), t.splits, t.bands, t.slices, batch_tiles(part, t), t.tokens, t.stages,
+                t.token_stages, type_size(w, 0), part->is_constant, emit_step_extent(e, live_tokens(x)));
+    text_printf(out,
+                "        batch_product<Tiling, %d%s>(\n"
                 "            args.site, part, group, block - %" PRId64 ", %s, {%s}, %s,\n"
                 "            [&](int64_t vector, const float *held) { hooks.%s(vector, held); });\n",
-                type_size(w, 0), type_size(w, 1), t.splits, part->is_constant,
-                emit_step_extent(e, live_tokens(x)), t.bands, t.slices, batch_tiles(part, t), t.tokens,
-                t.stages, width, part_types(e, part), first_block, input, weights,
+                width, part_types(e, part), first_block, input, text_string(&weights),
                 write_split(e, part, t, ceil_div(type_rows(x), t.tokens)), finish);
 }
 

@@ -13,24 +13,41 @@ int batch_tiles(const Part *part, BatchTiling t) {
     return (int)larger(1, t.fragments / part->results.count);
 }
 
-static int block_rows(const Part *part, BatchTiling t) {
+int batch_rows(const Part *part, BatchTiling t) {
     return 16 * t.bands * batch_tiles(part, t);
 }
 
 int64_t batch_runs(const Part *part, BatchTiling t) {
-    return ceil_div(type_size(weight_type(part->results.items[0]), 0), block_rows(part, t));
+    return ceil_div(type_size(weight_type(part->results.items[0]), 0), batch_rows(part, t));
 }
 
 int64_t batch_results(const Part *part, BatchTiling t) {
-    return (int64_t)part->results.count * t.tokens * block_rows(part, t);
+    return (int64_t)part->results.count * t.tokens * batch_rows(part, t);
 }
 
-static int64_t stage_bytes(const Part *part, BatchTiling t) {
-    int columns = t.slices * BATCH_SLICE;
-    int64_t bytes = 2L * t.tokens * columns;
-    for (int i = 0; i < part->results.count; i++)
-        bytes += (int64_t)block_rows(part, t) *
-                 staged_stride(weight_type(part->results.items[i])->element, columns);
+static int part_columns(const Part *part) {
+    return (int)type_size(weight_type(part->results.items[0]), 1);
+}
+
+/* The most that one block has. */
+static int block_rounds(const Part *part, BatchTiling t) {
+    return (int)ceil_div(ceil_div(part_columns(part), (int64_t)t.slices * BATCH_SLICE), t.splits);
+}
+
+/* What a block stages: a round of codes, a round of tokens, and all its scales. */
+typedef struct Staged {
+    int64_t codes, tokens, scales;
+} Staged;
+
+static Staged staged_bytes(const Part *part, BatchTiling t) {
+    int round = t.slices * BATCH_SLICE, rows = batch_rows(part, t);
+    Staged bytes = {.tokens = 2L * t.tokens * round};
+    for (int i = 0; i < part->results.count; i++) {
+        ElementType type = weight_type(part->results.items[i])->element;
+        bytes.codes += staged_code_bytes(type, rows, round);
+        bytes.scales +=
+            (int64_t)rows * staged_scale_bytes(type, part_columns(part), block_rounds(part, t) * round);
+    }
     return bytes;
 }
 
@@ -38,8 +55,10 @@ int64_t batch_shared_bytes(Parts parts, BatchTiling t) {
     int64_t bytes = 0;
     for (const Part *part = parts.items; part < parts.items + parts.count; part++) {
         int64_t sums =
-            4L * t.slices * part->results.count * t.tokens * (block_rows(part, t) + BATCH_SUM_PADDING);
-        bytes = larger(bytes, larger(t.stages * stage_bytes(part, t), sums));
+            4L * t.slices * part->results.count * t.tokens * (batch_rows(part, t) + BATCH_SUM_PADDING);
+        Staged staged = staged_bytes(part, t);
+        int64_t rings = t.stages * staged.codes + t.token_stages * staged.tokens;
+        bytes = larger(bytes, larger(rings + staged.scales + BATCH_BARRIER_BYTES, sums));
     }
     return bytes;
 }
@@ -71,8 +90,10 @@ static int64_t round_cycles(const Part *part, BatchTiling t) {
     int64_t warps = (int64_t)t.bands * t.slices, octets = t.tokens / 8;
     int64_t fragments = (int64_t)batch_tiles(part, t) * part->results.count;
     int64_t issue = larger(3, 2 * ceil_div(warps, 4)) * (ROUND + fragments * (DECODE + 8 * octets * MMA)) / 2;
-    int64_t shared = warps * 16 * octets + stage_bytes(part, t) / 64;
-    return larger(larger(issue, shared), larger(stage_bytes(part, t) / FETCH_RATE, LATENCY / (t.stages - 1)));
+    Staged staged = staged_bytes(part, t);
+    int64_t shared = warps * 16 * octets + (staged.codes + staged.tokens) / 64;
+    return larger(larger(issue, shared),
+                  larger((staged.codes + staged.tokens) / FETCH_RATE, LATENCY / (t.stages - 1)));
 }
 
 static int64_t launch_cycles(const Target *target, Parts parts, BatchTiling t) {
@@ -100,12 +121,14 @@ typedef struct Search {
 
 /* Finds the best splits and stages for the rest of a tiling. */
 static void try_shape(Search *search, BatchTiling t) {
-    int64_t rounds =
-        ceil_div(type_size(&parts_input(search->parts)->type, -1), (int64_t)t.slices * BATCH_SLICE);
-    for (t.splits = 1; t.splits <= smaller(rounds, MOST_SPLITS); t.splits *= 2)
-        for (t.stages = 2; t.stages <= smaller(MOST_STAGES, ceil_div(rounds, t.splits) + 1) &&
-                           fits(search->target, search->parts, t, 1);
-             t.stages++) {
+    const Part *part = search->parts.items;
+    for (t.splits = 1;
+         t.splits <= MOST_SPLITS && (t.splits - 1) * t.slices * BATCH_SLICE < part_columns(part);
+         t.splits *= 2)
+        for (t.stages = 2; t.stages <= smaller(MOST_STAGES, block_rounds(part, t) + 1); t.stages++) {
+            t.token_stages = search->target->hopper ? (int)smaller(t.stages, t.tokens > 8 ? 2 : 3) : t.stages;
+            if (!fits(search->target, search->parts, t, 1))
+                break;
             int64_t cycles = launch_cycles(search->target, search->parts, t) - t.stages;
             if (cycles < search->cycles) {
                 search->best = t;
@@ -123,7 +146,8 @@ BatchTiling choose_batch_tiling(const Target *target, Parts parts) {
         for (t.fragments = 1; t.fragments <= 2; t.fragments++)
             for (t.slices = 1; t.slices <= MOST_SLICES; t.slices *= 2)
                 for (t.bands = (int)ceil_div(t.tokens, 2L * MOST_TOKEN_COPIES);
-                     t.bands * t.slices <= MOST_WARPS; t.bands++)
+                     t.bands * t.slices <= MOST_WARPS && 16 * t.bands * t.fragments <= MAX_BOX_ROWS;
+                     t.bands++)
                     try_shape(&search, t);
     return search.best;
 }

@@ -7,14 +7,16 @@
 typedef struct BatchTiling {
     int bands, slices;
     int fragments; /* tiles for each warp, over all the weights of a part */
-    int tokens, stages, splits;
+    int tokens, stages, token_stages, splits;
 } BatchTiling;
 
 BatchTiling choose_batch_tiling(const Target *target, Parts parts);
 
 int batch_threads(BatchTiling t);
-/* A warp's tiles of each of the part's weights, and the runs of rows that make the part. */
+/* A warp's tiles and a block's rows of each of the part's weights, and the runs of rows that make the part.
+ */
 int batch_tiles(const Part *part, BatchTiling t);
+int batch_rows(const Part *part, BatchTiling t);
 int64_t batch_runs(const Part *part, BatchTiling t);
 /* How many results a block has. */
 int64_t batch_results(const Part *part, BatchTiling t);

@@ -137,6 +137,8 @@ KernelLaunch *launch_again(Lowering *lowering, int index) {
     for (int i = 1; i < original.relocations.count; i++) /* the first is the Site's */
         launch_bind(lowering, (char *)site + original.relocations.items[i].at,
                     original.relocations.items[i].address);
+    for (int i = 0; i < original.mappings.count; i++)
+        launch_map(lowering, original.mappings.items[i]);
     return &newest_launch(lowering)->kernel;
 }
 
@@ -144,6 +146,10 @@ void launch_bind(Lowering *lowering, const void *pointer_field, Address address)
     KernelLaunch *kernel = &newest_launch(lowering)->kernel;
     ptrdiff_t at = (const char *)pointer_field - (const char *)kernel->arguments;
     LIST_PUSH(lowering->arena, kernel->relocations, (Relocation){(uint32_t)at, address});
+}
+
+void launch_map(Lowering *lowering, BoxMapping mapping) {
+    LIST_PUSH(lowering->arena, newest_launch(lowering)->kernel.mappings, mapping);
 }
 
 void launch_product(Lowering *lowering, ProductLaunch product) {

@@ -40,10 +40,12 @@ void *launch_precompiled(Lowering *lowering, const char *unit, const char *funct
  * of ir/. Equal sources compile once. */
 void *launch_generated(Lowering *lowering, const char *source, const char *function, Grid grid,
                        size_t argument_bytes);
-/* Adds a copy of the program's kernel launch with this index, whose relocations are its own to change. */
+/* Adds a copy of the program's kernel launch with this index, whose addresses are its own to change. */
 KernelLaunch *launch_again(Lowering *lowering, int index);
 /* Makes a pointer in the newest launch's arguments point at `address`. */
 void launch_bind(Lowering *lowering, const void *pointer_field, Address address);
+/* Has a tensor map encoded in them. */
+void launch_map(Lowering *lowering, BoxMapping mapping);
 /* Adds a cuBLASLt call, and gives it a workspace. */
 void launch_product(Lowering *lowering, ProductLaunch product);
 void launch_upload(Lowering *lowering, UploadLaunch upload);

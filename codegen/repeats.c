@@ -99,6 +99,10 @@ static void repeat_launches(Lowering *lowering, const Planned *original, const M
                            ? address_plus(*address, counter_shift)
                            : translate(*address, match, original->node, lowering->node);
         }
+        for (int i = 0; i < kernel->mappings.count; i++) {
+            Address *address = &kernel->mappings.items[i].address;
+            *address = translate(*address, match, original->node, lowering->node);
+        }
     }
 }
 

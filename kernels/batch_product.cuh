@@ -74,46 +74,26 @@ struct ScratchSplit {
     }
 };
 
-template <ElementType Type>
-DEVICE void prefetch_share(const void *weight, const BatchPart &part, int begin, int end, int split) {
-#if __CUDA_ARCH__ >= 900
-    constexpr int PIECE = 2048;
-    int64_t row_bytes = row_layout(Type, part.columns).bytes;
-    int bytes = (int)smaller((end - begin) * row_bytes, part.prefetch_bytes);
-    for (int at = (threadIdx.x * part.splits + split) * PIECE; at < bytes;
-         at += blockDim.x * part.splits * PIECE)
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(weight) +
-                                                                        begin * row_bytes + at),
-                     "r"(min(bytes - at, PIECE)));
-#endif
-}
-
 // x is bf16. finish((token * rows + row) / Width, held) gets `Width` elements of each weight's product.
 template <class Tiling, int Width, ElementType... Types, class Split, class Finish>
 DEVICE void batch_product(const Site &site, const BatchPart &part, int group, int block, const void *x,
-                          const void *const (&weights)[sizeof...(Types)], Split sharing, Finish finish) {
-    int first_token = group * Tiling::TOKENS, run = block / part.splits, split = block % part.splits;
-    int rounds = (int)ceil_div(part.columns, Tiling::COLUMNS), first_row = run * Tiling::ROWS;
+                          const WeightSource (&weights)[sizeof...(Types)], Split sharing, Finish finish) {
+    int first_token = group * Tiling::TOKENS, run = block / Tiling::SPLITS, split = block % Tiling::SPLITS;
+    int first_row = run * Tiling::ROWS;
     int tokens = (int)smaller(step_extent(site.step, part.tokens) - first_token, Tiling::TOKENS);
     if (group > 0 && tokens <= 0)
         return;
 
     if (!part.is_constant)
         await_earlier_kernels();
-    BatchTile<Tiling, Types...> tile(weights, part.rows, part.columns, first_row,
-                                     split * rounds / part.splits, (split + 1) * rounds / part.splits);
-    int index = 0;
-    if (part.prefetch_bytes)
-        (prefetch_share<Types>(weights[index++], part, first_row, min(first_row + Tiling::ROWS, part.rows),
-                               split),
-         ...);
+    const BatchTile<Tiling, Types...> tile(weights, Tiling::run(first_row, part.rows, split));
     await_earlier_kernels();
     tile.multiply(tokens, [&](int token) {
-        return (const uint16_t *)x + (int64_t)(first_token + token) * part.columns;
+        return (const uint16_t *)x + (int64_t)(first_token + token) * Tiling::COLUMNS;
     });
     int runs = (int)ceil_div(part.rows, Tiling::ROWS);
     sharing.template gather<Width>(
-        tile, group * runs + run, split, part.splits, tokens, [&](int token, int row, const float *held) {
+        tile, group * runs + run, split, Tiling::SPLITS, tokens, [&](int token, int row, const float *held) {
             finish(((int64_t)(first_token + token) * part.rows + first_row + row) / Width, held);
         });
 }

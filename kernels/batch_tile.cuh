@@ -2,64 +2,78 @@
 // both are, so it serves any way of sharing out the work.
 //
 // Warps stand in a grid: each band of them has its own rows, and its warps take neighbouring slices. One
-// slice for each warp is a round. Rounds pass through a ring of stages in shared memory.
+// slice for each warp is a round. Rounds pass through rings of stages in shared memory.
 #pragma once
 
 #include "kernels/batch_weights.cuh"
 
-// A warp has `Tiles` tiles of 16 rows of each weight.
-template <int Bands, int Slices, int Tiles, int Tokens, int Stages>
+// `Splits` blocks share the `Columns` of a row. A warp has `Tiles` tiles of 16 rows of each weight. The rings
+// hold `Stages` rounds of codes, and `TokenStages` of tokens.
+template <int Columns, int Splits, int Bands, int Slices, int Tiles, int Tokens, int Stages, int TokenStages>
 struct BatchTiling {
-    static constexpr int SLICES = Slices, TILES = Tiles, TOKENS = Tokens, STAGES = Stages;
-    static constexpr int THREADS = Bands * Slices * WARP, ROWS = Bands * Tiles * 16,
-                         COLUMNS = Slices * BATCH_SLICE;
-    static_assert((Slices & (Slices - 1)) == 0 && Tokens % 8 == 0 && Stages >= 2);
+    static constexpr int COLUMNS = Columns, SPLITS = Splits, SLICES = Slices, TILES = Tiles, TOKENS = Tokens;
+    static constexpr int STAGES = Stages, TOKEN_STAGES = TokenStages;
+    static constexpr int THREADS = Bands * Slices * WARP, ROWS = Bands * Tiles * 16;
+    static constexpr int ROUND = Slices * BATCH_SLICE, ROUNDS = ceil_div(Columns, ROUND);
+    static constexpr int SPAN = ceil_div(ROUNDS, Splits) * ROUND; // the most columns that a block has
+    static_assert((Slices & (Slices - 1)) == 0 && Tokens % 8 == 0 && TokenStages >= 2 &&
+                  Stages >= TokenStages);
+
+    // For a column in a run of `length` that starts in the row.
+    static DEVICE bool is_in_row(int column, int length) { return Columns % length == 0 || column < Columns; }
+
+    // The run that starts `row` rows into a matrix of `rows`, which starts at `origin` of its source.
+    static DEVICE BatchRun run(int row, int rows, int split, int origin = 0) {
+        return {origin + row, rows % ROWS ? min(rows - row, ROWS) : ROWS, split * ROUNDS / Splits,
+                (split + 1) * ROUNDS / Splits};
+    }
 };
 
-// The whole block makes one, then calls multiply. Its dynamic shared memory holds the ring, and then the
+// The whole block makes one, then calls multiply. Its dynamic shared memory holds the rings, and then the
 // sums.
 template <class Tiling, ElementType... Types>
 struct BatchTile {
     static constexpr int WEIGHTS = sizeof...(Types), ROWS = Tiling::ROWS, TOKENS = Tiling::TOKENS;
 
-    // Takes the run of rows at `first_row` of weights that have `rows` rows, and fills the ring with them. It
-    // reads nothing else.
-    DEVICE BatchTile(const void *const *weights, int rows, int columns, int first_row, int first_round,
-                     int end_round)
-        : live_rows(rows % ROWS ? min(rows - first_row, ROWS) : ROWS), columns(columns),
-          first_round(first_round), end_round(end_round) {
-        staged.begin(weights, first_row, live_rows, columns);
+    // Starts to load the weights. It reads nothing else.
+    DEVICE BatchTile(const WeightSource *sources, BatchRun run) : sources(sources), run(run) {
+        if constexpr (HAS_COPY_ENGINE)
+            if (is_copier()) {
+#pragma unroll
+                for (int stage = 0; stage < Tiling::STAGES; stage++)
+                    barrier(stage).init(1);
+                asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+            }
+        Weights::copy_scales(memory() + SCALES_AT, sources, run);
 #pragma unroll 1
         for (int stage = 0; stage < Tiling::STAGES; stage++)
-            copy_weights(stage, first_round + stage);
+            copy_codes(stage, run.first_round + stage);
     }
 
     // token_row(t) points at the bf16 columns of token t. It is also called past the last token, for pointers
     // that are not followed.
     template <class TokenRow>
-    DEVICE void multiply(int tokens, TokenRow token_row) {
-        const uint16_t *sources[TOKEN_COPIES];
+    DEVICE void multiply(int tokens, TokenRow token_row) const {
+        const uint16_t *rows[TOKEN_COPIES];
 #pragma unroll
-        for (int i = 0; i < TOKEN_COPIES; i++) {
-            sources[i] = token_row(i * TOKENS_DOWN + own_token());
-        }
+        for (int i = 0; i < TOKEN_COPIES; i++)
+            rows[i] = token_row(i * TOKENS_DOWN + own_token());
+#pragma unroll
+        for (int stage = 0; stage < Tiling::TOKEN_STAGES - 1; stage++)
+            copy_tokens(stage, run.first_round + stage, tokens, rows);
         Sums sums = {};
+        Cursor<Tiling::STAGES> code;
+        Cursor<Tiling::TOKEN_STAGES> token;
 #pragma unroll 1
-        for (int stage = 0; stage < Tiling::STAGES - 1; stage++)
-            copy_tokens(stage, first_round + stage, tokens, sources);
-        int stage = 0, vacant = Tiling::STAGES - 1;
-#pragma unroll 1
-        for (int round = first_round; round < end_round; round++) {
-            await_copies<Tiling::STAGES - 2>();
+        for (int round = run.first_round; round < run.end_round; round++, code.advance(), token.advance()) {
+            await_copies<Tiling::TOKEN_STAGES - 2>();
             __syncthreads();
-            if (round > first_round)
-                copy_weights(vacant, round + Tiling::STAGES - 1);
-            copy_tokens(vacant, round + Tiling::STAGES - 1, tokens, sources);
-            if (warp_row() < live_rows &&
-                is_in_row(round * Tiling::COLUMNS + warp_slice() * BATCH_SLICE, Tiling::COLUMNS))
-                accumulate(stage, round, sums);
-            vacant = stage;
-            stage = stage + 1 == Tiling::STAGES ? 0 : stage + 1;
+            if (round > run.first_round)
+                copy_codes(code.vacant, round + Tiling::STAGES - 1);
+            copy_tokens(token.vacant, round + Tiling::TOKEN_STAGES - 1, tokens, rows);
+            if constexpr (HAS_COPY_ENGINE)
+                barrier(code.stage).await(code.parity);
+            accumulate(code.stage, token.stage, round, sums);
         }
         __syncthreads();
         store_sums(sums);
@@ -73,7 +87,7 @@ struct BatchTile {
         constexpr int ACROSS = Tiling::ROWS / Width;
         int share = (tokens * ACROSS + blocks - 1) / blocks, end = min((block + 1) * share, tokens * ACROSS);
         for (int i = block * share + threadIdx.x; i < end; i += Tiling::THREADS)
-            if (int row = i % ACROSS * Width; row < live_rows)
+            if (int row = i % ACROSS * Width; row < run.rows)
                 visit(i / ACROSS, row);
     }
 
@@ -90,33 +104,57 @@ struct BatchTile {
     }
 
     static DEVICE float *shared_sums() {
-        return (float *)stage_at(0);
+        return (float *)memory();
     }
 
   private:
     static constexpr bool WHOLE_UNITS = (is_quantised(Types) || ...);
     static constexpr int FRAGMENTS = WEIGHTS * Tiling::TILES, OCTETS = TOKENS / 8;
     static constexpr int SUM_STRIDE = ROWS + BATCH_SUM_PADDING;
-    static constexpr int TOKEN_CHUNKS = Tiling::COLUMNS / CHUNK, TOKENS_DOWN = Tiling::THREADS / TOKEN_CHUNKS;
+    static constexpr int TOKEN_CHUNKS = Tiling::ROUND / CHUNK, TOKENS_DOWN = Tiling::THREADS / TOKEN_CHUNKS;
     static constexpr int TOKEN_COPIES = ceil_div(TOKENS, TOKENS_DOWN);
-    using Weights = StagedWeights<Tiling, WHOLE_UNITS, Types...>;
+    using Weights = PartWeights<Tiling, WHOLE_UNITS, Types...>;
     using Sums = Accumulator[FRAGMENTS][OCTETS];
 
-    const int live_rows, columns, first_round, end_round;
-    Weights staged;
+    static constexpr int TOKEN_BYTES = 2 * TOKENS * Tiling::ROUND,
+                         TOKENS_AT = Tiling::STAGES * Weights::CODE_BYTES;
+    static constexpr int SCALES_AT = TOKENS_AT + Tiling::TOKEN_STAGES * TOKEN_BYTES;
 
-    // A stage has the weights, then the tokens as [slice][token][chunk].
-    static DEVICE uint8_t *stage_at(int stage) {
-        extern __shared__ __align__(128) uint8_t batch_ring[];
-        return batch_ring + stage * (Weights::BYTES + 2 * TOKENS * Tiling::COLUMNS);
+    // A ring's current stage, the one before it, and whether it has gone round an odd number of times.
+    template <int Stages>
+    struct Cursor {
+        int stage = 0, vacant = Stages - 1, parity = 0;
+
+        DEVICE void advance() {
+            vacant = stage;
+            parity ^= stage == Stages - 1;
+            stage = stage == Stages - 1 ? 0 : stage + 1;
+        }
+    };
+
+    const WeightSource *const sources;
+    const BatchRun run;
+
+    static DEVICE uint8_t *memory() {
+        extern __shared__ __align__(1024) uint8_t batch_memory[];
+        return batch_memory;
     }
 
-    // Chunks are shuffled so that no banks conflict, in a copy or in either order of lane_chunk.
+    // Opens when the copy engine has filled a stage.
+    static DEVICE PhaseBarrier &barrier(int stage) {
+        return ((PhaseBarrier *)(memory() + SCALES_AT + Weights::SCALE_BYTES))[stage];
+    }
+
+    // A stage has [slice][token][chunk]. Chunks are shuffled so that no banks conflict, in a copy or in
+    // either order of lane_chunk.
     static DEVICE uint4 *token_chunk(int stage, int slice, int token, int chunk) {
-        return (uint4 *)(stage_at(stage) + Weights::BYTES) + (slice * TOKENS + token) * SLICE_CHUNKS +
-               (chunk ^ chunk >> 3 ^ (token & 1) * 6);
+        return (uint4 *)(memory() + TOKENS_AT + stage * TOKEN_BYTES) +
+               (slice * TOKENS + token) * SLICE_CHUNKS + (chunk ^ chunk >> 3 ^ (token & 1) * 6);
     }
 
+    static DEVICE bool is_copier() {
+        return threadIdx.x == Tiling::THREADS - WARP;
+    }
     static DEVICE int warp_slice() {
         return threadIdx.x / WARP % Tiling::SLICES;
     }
@@ -126,37 +164,42 @@ struct BatchTile {
     static DEVICE int own_token() {
         return threadIdx.x / TOKEN_CHUNKS;
     }
-    // For a column in a run of `length` that starts in the row.
-    DEVICE bool is_in_row(int column, int length) const {
-        return columns % length == 0 || column < columns;
-    }
 
-    DEVICE void copy_weights(int stage, int round) const {
-        if (round < end_round)
-            staged.copy(stage_at(stage), columns, round);
+    DEVICE void copy_codes(int stage, int round) const {
+        if (round >= run.end_round || (HAS_COPY_ENGINE && !is_copier()))
+            return;
+        if constexpr (HAS_COPY_ENGINE)
+            expect_boxes(barrier(stage), Weights::ARRIVING_BYTES);
+        Weights::copy_codes(memory() + stage * Weights::CODE_BYTES, sources, run, round, barrier(stage));
     }
 
     // A sum depends on no other token or row, so those past the last may hold anything.
-    DEVICE void copy_tokens(int stage, int round, int tokens, const uint16_t *const *sources) const {
-        int chunk = threadIdx.x % TOKEN_CHUNKS, column = round * Tiling::COLUMNS + chunk * CHUNK;
-        int left = round < end_round ? tokens - own_token() : 0;
-        bool in_row = is_in_row(column, Tiling::COLUMNS);
+    DEVICE void copy_tokens(int stage, int round, int tokens, const uint16_t *const *rows) const {
+        int chunk = threadIdx.x % TOKEN_CHUNKS, column = round * Tiling::ROUND + chunk * CHUNK;
+        int left = round < run.end_round ? tokens - own_token() : 0;
+        bool in_row = Tiling::is_in_row(column, Tiling::ROUND);
         uint4 *to = token_chunk(stage, chunk / SLICE_CHUNKS, own_token(), chunk % SLICE_CHUNKS);
 #pragma unroll
         for (int i = 0; i < TOKEN_COPIES; i++)
             copy_async_if(i * TOKENS_DOWN < left, to + i * TOKENS_DOWN * SLICE_CHUNKS,
-                          sources[i] + (in_row ? column : 0), in_row);
+                          rows[i] + (in_row ? column : 0), in_row);
         commit_copies();
     }
 
-    DEVICE void accumulate(int stage, int round, Sums &sums) {
-        staged.load(stage_at(stage), warp_row(), columns, round * Tiling::COLUMNS, warp_slice());
+    DEVICE void accumulate(int code_stage, int token_stage, int round, Sums &sums) const {
+        uint32_t column = round * Tiling::ROUND + warp_slice() * BATCH_SLICE;
+        if ((run.rows < ROWS && warp_row() >= run.rows) || !Tiling::is_in_row(column, Tiling::ROUND))
+            return;
+        Weights staged;
+        staged.load(run, {memory() + code_stage * Weights::CODE_BYTES, memory() + SCALES_AT,
+                          warp_row() + lane_row(), warp_slice(), column});
 #pragma unroll
         for (int i = 0; i < LANE_CHUNKS; i++) {
             Fragment left[FRAGMENTS], right[FRAGMENTS];
             staged.decode(2 * i, left);
             staged.decode(2 * i + 1, right);
-            const uint4 *chunk = token_chunk(stage, warp_slice(), fragment_row(), lane_chunk<WHOLE_UNITS>(i));
+            const uint4 *chunk =
+                token_chunk(token_stage, warp_slice(), fragment_row(), lane_chunk<WHOLE_UNITS>(i));
 #pragma unroll
             for (int octet = 0; octet < OCTETS; octet++) {
                 uint4 x = chunk[octet * 8 * SLICE_CHUNKS];

@@ -1,13 +1,12 @@
-// Weights on their way from memory to tensor-core fragments, still packed until they are in registers.
+// Weights on their way from shared memory to tensor-core fragments. They are decoded in registers.
 //
 // Rows are cut into slices of 128 columns, and slices into chunks of 8. Four neighbouring lanes share a row,
 // and each takes four chunks of a slice. The order of the columns in a sum is free, so a lane's chunks become
 // its part of the fragments as they are, and the same lane reads the same chunks of the tokens.
 #pragma once
 
-#include "kernels/batch.h"
+#include "kernels/batch_staging.cuh"
 #include "kernels/hooks.cuh"
-#include "kernels/mma.cuh"
 #include "kernels/packed.cuh"
 
 constexpr int CHUNK = 8, SLICE_CHUNKS = BATCH_SLICE / CHUNK, LANE_CHUNKS = UNIT / CHUNK;
@@ -26,67 +25,33 @@ DEVICE uint32_t fma_bf16(uint32_t a, uint32_t b, uint32_t c) {
     return pair;
 }
 
-// The bytes of each plane for this many columns.
-template <ElementType Type>
-DEVICE uint4 plane_bytes(uint32_t columns) {
-    constexpr QuantFormat format = quant_format(Type);
-    constexpr PackedLayout p = row_layout(Type, 0);
-    return {columns / 8 * p.low_bits, columns / 8 * p.high_bits, columns / format.group * p.group_bytes,
-            columns / format.block * p.block_bytes};
+// The row of a tile that stands in this lane's row of a fragment. Neighbours are four rows apart, where their
+// loads miss each other's banks.
+DEVICE int lane_row() {
+    return fragment_row() / 2 + fragment_row() % 2 * 4;
 }
 
-// A thread's share in staging a weight: the same chunk of every few rows, round after round. Where a round
-// has less than a chunk of a plane, its neighbours' bytes come along.
-template <class Tiling, ElementType Type>
-struct RowCopier {
-    static constexpr int ACROSS = staged_chunks(Type, Tiling::COLUMNS), DOWN = Tiling::THREADS / ACROSS;
-    static constexpr int STRIDE = staged_stride(Type, Tiling::COLUMNS);
-    const uint8_t *from;
-    int to, rows_left, bytes_left;
-    uint32_t pace; // its plane's bytes in 16 rounds
-
-    DEVICE void begin(const void *weight, int first_row, int rows, int columns) {
-        constexpr PackedLayout staged = row_layout(Type, Tiling::COLUMNS);
-        PackedLayout stored = row_layout(Type, columns);
-        int row = threadIdx.x / ACROSS, at = threadIdx.x % ACROSS * 16;
-        auto of_plane = [&](int low, int high, int groups, int blocks) {
-            return at < staged.high_at     ? low
-                   : at < staged.groups_at ? high
-                   : at < staged.blocks_at ? groups
-                                           : blocks;
-        };
-        int start = at + of_plane(0, stored.high_at - staged.high_at, stored.groups_at - staged.groups_at,
-                                  stored.blocks_at - staged.blocks_at);
-        uint4 paces = plane_bytes<Type>(16 * Tiling::COLUMNS);
-        from = (const uint8_t *)weight + (first_row + row) * stored.bytes + start;
-        to = row * STRIDE + at;
-        rows_left = row < DOWN ? rows - row : 0;
-        bytes_left = (int)stored.bytes - start;
-        pace = of_plane(paces.x, paces.y, paces.z, paces.w);
-    }
-
-    DEVICE void copy(uint8_t *stage, int columns, uint32_t round) const {
-        int offset = round * pace / 256 * 16;
-        int rows = columns % Tiling::COLUMNS == 0 || offset < bytes_left ? rows_left : 0;
-#pragma unroll
-        for (int row = 0; row < Tiling::ROWS; row += DOWN)
-            copy_async_if(row < rows, stage + to + row * STRIDE,
-                          from + offset + row * row_layout(Type, columns).bytes);
-    }
+// Where a lane finds its share of a round: it has `slice` of `row`, and of every eighth row below.
+struct LanePlace {
+    const uint8_t *codes, *scales;
+    int row, slice;
+    uint32_t column; // where the slice starts
 };
 
-// A lane's share of a staged row, whose round starts at `column`. After `load`, `pair(i)` is its weights 2 i
-// and 2 i + 1 as bf16, or zeros past the row's end.
+// A lane's share of one row. After `load`, `pair(i)` is its weights 2 i and 2 i + 1 as bf16, or zeros past
+// the row's end.
 template <class Tiling, ElementType Type, bool WholeUnits, bool Packed = is_quantised(Type)>
-struct StagedRow {
+struct RowShare {
+    using Codes = typename StagedWeight<Tiling, Type>::Low;
     uint4 chunks[LANE_CHUNKS];
 
-    DEVICE void load(const uint8_t *row, int columns, uint32_t column, int slice) {
+    DEVICE void load(const BatchRun &, const LanePlace &at, int down) {
 #pragma unroll
         for (int i = 0; i < LANE_CHUNKS; i++) {
-            int chunk = slice * SLICE_CHUNKS + lane_chunk<WholeUnits>(i);
-            bool in_row = columns % BATCH_SLICE == 0 || column + chunk * CHUNK < columns;
-            chunks[i] = in_row ? ((const uint4 *)row)[chunk] : uint4{};
+            int chunk = lane_chunk<WholeUnits>(i);
+            const uint8_t *from = at.codes + Codes::offset(at.row, 16 * (at.slice * SLICE_CHUNKS + chunk));
+            bool in_row = Tiling::is_in_row(at.column + chunk * CHUNK, BATCH_SLICE);
+            chunks[i] = in_row ? *(const uint4 *)(from + down * Codes::WIDTH) : uint4{};
         }
     }
 
@@ -97,19 +62,24 @@ struct StagedRow {
 };
 
 template <class Tiling, ElementType Type>
-struct StagedRow<Tiling, Type, true, true> {
+struct RowShare<Tiling, Type, true, true> {
     using Unit = PackedUnit<Type>;
+    using Staged = StagedWeight<Tiling, Type>;
     Unit unit;
 
-    DEVICE void load(const uint8_t *row, int columns, uint32_t column, int slice) {
-        PackedLayout staged = packed_layout(quant_format(Type), Tiling::COLUMNS);
-        staged.groups_at += plane_bytes<Type>(column).z % 16;
-        staged.blocks_at += plane_bytes<Type>(column).w % 16;
-        int index = slice * (BATCH_SLICE / UNIT) + threadIdx.x % 4;
-        if (columns % BATCH_SLICE == 0 || column + index * UNIT < columns)
-            unit.template load<false>(row, staged, index);
-        else
-            unit = {};
+    DEVICE void load(const BatchRun &run, const LanePlace &at, int down) {
+        int index = at.slice * (BATCH_SLICE / UNIT) + threadIdx.x % 4;
+        uint32_t column = at.column + threadIdx.x % 4 * UNIT;
+        const uint8_t *groups = at.scales + (at.row + down) * Staged::SCALE_STRIDE;
+        const uint8_t *blocks = groups + 16 * Staged::Groups::CHUNKS;
+        unit = {};
+        if (!Tiling::is_in_row(column, BATCH_SLICE))
+            return;
+        Staged::Low::read(unit.low.items, at.codes, at.row, down, index);
+        if constexpr (Unit::HIGH_BITS > 0)
+            Staged::High::read(unit.high.items, at.codes + Staged::Low::BYTES, at.row, down, index);
+        unit.template load_scales<false>(groups + Staged::Groups::offset(run, column),
+                                         blocks + Staged::Blocks::offset(run, column), 0);
     }
 
     // With levels centred on zero the offset is small, and so is the harm in rounding it and the scale.
@@ -137,46 +107,44 @@ struct StagedRow<Tiling, Type, true, true> {
     }
 };
 
-// The row of a tile that stands in this lane's row of a fragment. Neighbours are four rows apart, where their
-// loads miss each other's banks.
-DEVICE int lane_row() {
-    return fragment_row() / 2 + fragment_row() % 2 * 4;
-}
-
-// All the weights of a part, which follow each other in a stage.
+// All the weights of a part, whose codes follow each other in a stage, as their scales do elsewhere.
 template <class Tiling, bool WholeUnits, ElementType... Types>
-struct StagedWeights {
-    static constexpr int BYTES = 0;
-    DEVICE void begin(const void *const *, int, int, int) {}
-    DEVICE void copy(uint8_t *, int, uint32_t) const {}
-    DEVICE void load(const uint8_t *, int, int, uint32_t, int) {}
+struct PartWeights {
+    static constexpr int CODE_BYTES = 0, ARRIVING_BYTES = 0, SCALE_BYTES = 0;
+    static DEVICE void copy_codes(uint8_t *, const WeightSource *, const BatchRun &, int, PhaseBarrier &) {}
+    static DEVICE void copy_scales(uint8_t *, const WeightSource *, const BatchRun &) {}
+    DEVICE void load(const BatchRun &, LanePlace) {}
     DEVICE void decode(int, Fragment *) const {}
 };
 
 template <class Tiling, bool WholeUnits, ElementType First, ElementType... Rest>
-struct StagedWeights<Tiling, WholeUnits, First, Rest...> : StagedWeights<Tiling, WholeUnits, Rest...> {
-    using Others = StagedWeights<Tiling, WholeUnits, Rest...>;
-    using Copier = RowCopier<Tiling, First>;
-    static constexpr int OWN_BYTES = Tiling::ROWS * Copier::STRIDE, BYTES = OWN_BYTES + Others::BYTES;
-    Copier copier;
-    StagedRow<Tiling, First, WholeUnits> own[2 * Tiling::TILES];
+struct PartWeights<Tiling, WholeUnits, First, Rest...> : PartWeights<Tiling, WholeUnits, Rest...> {
+    using Others = PartWeights<Tiling, WholeUnits, Rest...>;
+    using Staged = StagedWeight<Tiling, First>;
+    static constexpr int CODE_BYTES = Staged::CODE_BYTES + Others::CODE_BYTES;
+    static constexpr int ARRIVING_BYTES = Staged::Low::BYTES + Staged::High::BYTES + Others::ARRIVING_BYTES;
+    static constexpr int SCALE_BYTES = Tiling::ROWS * Staged::SCALE_STRIDE + Others::SCALE_BYTES;
+    RowShare<Tiling, First, WholeUnits> own[2 * Tiling::TILES];
 
-    DEVICE void begin(const void *const *weights, int first_row, int rows, int columns) {
-        copier.begin(weights[0], first_row, rows, columns);
-        Others::begin(weights + 1, first_row, rows, columns);
+    static DEVICE void copy_codes(uint8_t *to, const WeightSource *sources, const BatchRun &run, int round,
+                                  PhaseBarrier &barrier) {
+        Staged::copy_codes(to, sources[0], run, round, barrier);
+        Others::copy_codes(to + Staged::CODE_BYTES, sources + 1, run, round, barrier);
     }
 
-    DEVICE void copy(uint8_t *stage, int columns, uint32_t round) const {
-        copier.copy(stage, columns, round);
-        Others::copy(stage + OWN_BYTES, columns, round);
+    static DEVICE void copy_scales(uint8_t *to, const WeightSource *sources, const BatchRun &run) {
+        Staged::copy_scales(to, sources[0], run);
+        Others::copy_scales(to + Tiling::ROWS * Staged::SCALE_STRIDE, sources + 1, run);
     }
 
     // Takes one slice of a warp's rows into registers.
-    DEVICE void load(const uint8_t *stage, int warp_row, int columns, uint32_t column, int slice) {
+    DEVICE void load(const BatchRun &run, LanePlace at) {
 #pragma unroll
         for (int i = 0; i < 2 * Tiling::TILES; i++)
-            own[i].load(stage + (warp_row + lane_row() + 8 * i) * Copier::STRIDE, columns, column, slice);
-        Others::load(stage + OWN_BYTES, warp_row, columns, column, slice);
+            own[i].load(run, at, 8 * i);
+        at.codes += Staged::CODE_BYTES;
+        at.scales += Tiling::ROWS * Staged::SCALE_STRIDE;
+        Others::load(run, at);
     }
 
     // Each tile's fragment of the lanes' weights 4 quad to 4 quad + 3.

@@ -106,6 +106,9 @@ DEVICE uint32_t transpose_matrix(uint32_t word) {
     return word;
 }
 
+// The cache policy for data that is read once, as createpolicy gives it.
+constexpr uint64_t EVICT_FIRST = 0x12f0000000000000;
+
 // Starts a copy of 16 aligned bytes from global to shared memory or, unless `valid`, of zeros.
 DEVICE void copy_async(void *to, const void *from, bool valid = true) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),

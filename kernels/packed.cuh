@@ -46,13 +46,18 @@ struct PackedUnit {
 
     template <bool Global = true>
     DEVICE void load(const uint8_t *row, const PackedLayout &layout, uint32_t unit) {
-        constexpr uint32_t units_per_block = quant_format(Type).block / UNIT;
         low.template load<Global>(row, unit);
         if constexpr (HIGH_BITS > 0)
             high.template load<Global>(row + layout.high_at, unit);
+        load_scales<Global>(row + layout.groups_at, row + layout.blocks_at, unit);
+    }
+
+    template <bool Global>
+    DEVICE void load_scales(const uint8_t *group_plane, const uint8_t *block_plane, uint32_t unit) {
+        constexpr uint32_t units_per_block = quant_format(Type).block / UNIT;
         if constexpr (GROUP_BYTES > 0)
-            groups = small_item<Global, GROUPS * GROUP_BYTES>(row + layout.groups_at, unit);
-        factors = small_item<Global, (HAS_MIN ? 4 : 2)>(row + layout.blocks_at, unit / units_per_block);
+            groups = small_item<Global, GROUPS * GROUP_BYTES>(group_plane, unit);
+        factors = small_item<Global, (HAS_MIN ? 4 : 2)>(block_plane, unit / units_per_block);
     }
 
     // The codes of weights 4 * quad to 4 * quad + 3, lowest byte first.

@@ -41,7 +41,6 @@ struct Ring {
     DEVICE void copy(const void *from, int bytes) const {
         if (!is_filler() || !bytes)
             return;
-        constexpr uint64_t EVICT_FIRST = 0x12f0000000000000; // what createpolicy gives for it
         asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%2], %3;\n"
                      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
                      "[%1], %3, [%2], %4;" ::"r"(shared_address(slots + next_to_fill * slot_bytes)),

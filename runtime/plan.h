@@ -17,6 +17,16 @@ typedef struct Relocation {
     Address address;
 } Relocation;
 
+/* The bytes at `at` in a launch's arguments become a tensor map, by which Hopper's copy engine reads a matrix
+ * of bytes in boxes. It swizzles a box over its whole width, a power of two. */
+typedef struct BoxMapping {
+    uint32_t at;
+    Address address;
+    int64_t rows, row_bytes;
+    uint32_t box_rows, box_bytes;
+} BoxMapping;
+
+enum { BOX_MAP_BYTES = 128, BOX_MAP_ALIGNMENT = 64, MAX_BOX_ROWS = 256 };
 enum { MAX_ARGUMENT_BYTES = 4096 }; /* what every CUDA driver takes as parameters */
 
 /* Grids cover the bucket's bounds; blocks past the true lengths return at once. */
@@ -31,6 +41,7 @@ typedef struct KernelLaunch {
     void *arguments;  /* the kernel's one parameter, a struct */
     uint32_t argument_bytes;
     LIST(Relocation) relocations;
+    LIST(BoxMapping) mappings;
 } KernelLaunch;
 
 typedef struct Matrix {

@@ -59,6 +59,16 @@ static Status check_range(const Plan *plan, const Program *program, Address addr
     return SINTER_OK;
 }
 
+/* The driver checks the shape of its boxes. */
+static Status check_mapping(const Plan *plan, const Program *program, const KernelLaunch *kernel,
+                            const BoxMapping *mapping) {
+    EXPECT((int64_t)mapping->at + BOX_MAP_BYTES <= kernel->argument_bytes,
+           "a tensor map is outside its arguments");
+    EXPECT(within(mapping->rows, 1, INT32_MAX) && within(mapping->row_bytes, 1, INT32_MAX),
+           "a tensor map has an impossible shape");
+    return check_range(plan, program, mapping->address, mapping->rows * mapping->row_bytes);
+}
+
 static Status check_kernel(const Plan *plan, const Program *program, const KernelLaunch *kernel) {
     EXPECT(within(kernel->unit, 0, plan->units.count - 1) && kernel->function, "it has no code");
     EXPECT(within(kernel->blocks, 1, INT32_MAX) && within(kernel->threads, 1, 1024) &&
@@ -72,6 +82,8 @@ static Status check_kernel(const Plan *plan, const Program *program, const Kerne
                "a pointer is outside its arguments");
         TRY(check_range(plan, program, relocation->address, 0));
     }
+    for (int i = 0; i < kernel->mappings.count; i++)
+        TRY(check_mapping(plan, program, kernel, &kernel->mappings.items[i]));
     return SINTER_OK;
 }
 

@@ -153,6 +153,14 @@ static void code_kernel(Codec *codec, KernelLaunch *kernel) {
         CODE(codec, relocation->at);
         code_address(codec, &relocation->address);
     }
+    FOR_CODED (mapping, codec, kernel->mappings) {
+        CODE(codec, mapping->at);
+        code_address(codec, &mapping->address);
+        CODE(codec, mapping->rows);
+        CODE(codec, mapping->row_bytes);
+        CODE(codec, mapping->box_rows);
+        CODE(codec, mapping->box_bytes);
+    }
 }
 
 static void code_matrix(Codec *codec, Matrix *matrix) {

@@ -28,6 +28,7 @@ typedef struct Emitter {
     const Graph *body;
     LIST(Address) pointers; /* the kernel's arguments */
     Address *row_tables;    /* by memory, once there is one */
+    LIST(BoxMapping) maps;  /* which follow them */
     Text hooks;
     /* A family may set these for its hooks of sinks. In two steps, name(place) starts the hook's loads and
      * returns the rest as a function of `held`, to call once the results are there. */
@@ -79,6 +80,8 @@ Address row_table(Emitter *e, const Node *indexed);
 Address address_inside(const Emitter *e, const Node *node);
 /* An expression for a pointer to the address. */
 const char *emit_pointer(Emitter *e, Address address);
+/* The same for a BoxMap (kernels/boxes.cuh). */
+const char *emit_box_map(Emitter *e, BoxMapping mapping);
 /* Whether a param is a prepared weight or an input, which no kernel of a run writes. */
 bool param_is_constant(const Emitter *e, const Node *param);
 /* The names that device code has for them. */

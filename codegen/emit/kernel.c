@@ -64,11 +64,21 @@ Sinks sinks_of(Emitter *e, const Value *value) {
 /* A multiprocessor's registers are in four banks, each serving every fourth warp. */
 enum { BANK_THREADS = 4 * 32 };
 
+const char *emit_box_map(Emitter *e, BoxMapping mapping) {
+    LIST_PUSH(e->arena, e->maps, mapping);
+    return arena_printf(e->arena, "&args.maps[%d]", e->maps.count - 1);
+}
+
+static const char *arguments_type(Emitter *e) {
+    return e->maps.count ? arena_printf(e->arena, "MappedArguments<%d, %d>", e->pointers.count, e->maps.count)
+                         : arena_printf(e->arena, "FusedArguments<%d>", e->pointers.count);
+}
+
 void emit_launch(Emitter *e, KernelSource kernel) {
 
     const char *source = arena_printf(e->arena,
                                       "#include \"kernels/%s\"\n\n"
-                                      "using Arguments = FusedArguments<%d>;\n\n"
+                                      "using Arguments = %s;\n\n"
                                       "struct Hooks {\n"
                                       "    const Arguments &args;\n"
                                       "%s};\n\n"
@@ -76,12 +86,18 @@ void emit_launch(Emitter *e, KernelSource kernel) {
                                       "%s(const __grid_constant__ Arguments args) {\n"
                                       "    const Hooks hooks{args};\n"
                                       "%s}\n",
-                                      kernel.header, e->pointers.count, text_string(&e->hooks),
+                                      kernel.header, arguments_type(e), text_string(&e->hooks),
                                       (int)round_up(kernel.grid.threads, BANK_THREADS),
                                       kernel.blocks_per_multiprocessor, kernel.name, kernel.statements);
-    FusedHeader *header = launch_generated(e->lowering, source, kernel.name, kernel.grid,
-                                           sizeof *header + (size_t)e->pointers.count * sizeof(void *));
+    int64_t bytes = (int64_t)(sizeof(FusedHeader) + (size_t)e->pointers.count * sizeof(void *));
+    int64_t maps_at = round_up(bytes, BOX_MAP_ALIGNMENT);
+    bytes = e->maps.count ? maps_at + (int64_t)e->maps.count * BOX_MAP_BYTES : bytes;
+    FusedHeader *header = launch_generated(e->lowering, source, kernel.name, kernel.grid, (size_t)bytes);
     header->count = kernel.count;
     for (int i = 0; i < e->pointers.count; i++)
         launch_bind(e->lowering, (void **)(header + 1) + i, e->pointers.items[i]);
+    for (int i = 0; i < e->maps.count; i++) {
+        e->maps.items[i].at = (uint32_t)(maps_at + (int64_t)i * BOX_MAP_BYTES);
+        launch_map(e->lowering, e->maps.items[i]);
+    }
 }

@@ -42,6 +42,7 @@
     X(cuEventSynchronize) \
     X(cuEventElapsedTime) \
     X(cuLaunchKernelEx) /* one parameter, through kernelParams */ \
+    X(cuTensorMapEncodeTiled) /* only for Hopper */ \
     X(cuGraphInstantiateWithFlags) \
     X(cuGraphDestroy) \
     X(cuGraphExecDestroy) \

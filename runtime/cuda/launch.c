@@ -52,6 +52,22 @@ Status launcher_prepare(const Launcher *launcher) {
     return status;
 }
 
+static Status encode_map(const Launcher *launcher, const BoxMapping *mapping, uint8_t *arguments) {
+    CUtensorMap map;
+    const cuuint64_t sizes[] = {(cuuint64_t)mapping->row_bytes, (cuuint64_t)mapping->rows};
+    const cuuint32_t box[] = {mapping->box_bytes, mapping->box_rows}, steps[] = {1, 1};
+    CUtensorMapSwizzle swizzle = box[0] == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+                                 : box[0] == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                 : box[0] == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                                                : CU_TENSOR_MAP_SWIZZLE_NONE;
+    TRY(CUDA(cuTensorMapEncodeTiled, &map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2,
+             regions_resolve(launcher->regions, launcher->program, mapping->address), sizes, sizes, box,
+             steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    memcpy(arguments + mapping->at, &map, BOX_MAP_BYTES);
+    return SINTER_OK;
+}
+
 static Status enqueue_kernel(const Launcher *launcher, CUfunction function, const KernelLaunch *kernel,
                              bool overlaps) {
     alignas(16) uint8_t arguments[MAX_ARGUMENT_BYTES];
@@ -61,6 +77,8 @@ static Status enqueue_kernel(const Launcher *launcher, CUfunction function, cons
         const uint8_t *address = regions_resolve(launcher->regions, launcher->program, relocation->address);
         memcpy(arguments + relocation->at, &address, sizeof address);
     }
+    for (int i = 0; i < kernel->mappings.count; i++)
+        TRY_AT(encode_map(launcher, &kernel->mappings.items[i], arguments), "kernel %s", kernel->function);
     CUlaunchAttribute attributes[2];
     CUlaunchConfig config = {.gridDimX = kernel->blocks,
                              .gridDimY = 1,

@@ -139,3 +139,14 @@ CUresult cuEventElapsedTime(float *out_milliseconds, CUevent start, CUevent end)
                         (float)(end->time.tv_nsec - start->time.tv_nsec) * 1e-6F;
     return CUDA_SUCCESS;
 }
+
+/* Only Hopper has the copy engine that reads these. */
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
+                                const cuuint64_t *sizes, const cuuint64_t *strides, const cuuint32_t *box,
+                                const cuuint32_t *steps, CUtensorMapInterleave interleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+                                CUtensorMapFloatOOBfill fill) {
+    (void)map, (void)type, (void)rank, (void)address, (void)sizes, (void)strides, (void)box, (void)steps,
+        (void)interleave, (void)swizzle, (void)promotion, (void)fill;
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
