@@ -18,6 +18,8 @@ static const Pass passes[] = {
      .fuses = true, .on_graph = round_products},
     {"stack-products", "gives wide products that share an input one conversion and one cuBLASLt call",
      .fuses = true, .on_graph = stack_products},
+    {"split-reductions", "cuts a large reduction with few results into pieces that fill the card",
+     .fuses = true, .on_graph = split_reductions},
     {"fuse-delta", "gives a delta rule its convolution, gates and output norm",
      .fuses = true, .on_graph = fuse_delta},
     {"fuse-attention", "gives attention its norms, rotation, cache write and output gate",

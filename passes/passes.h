@@ -91,6 +91,7 @@ Status batch_products(Graph *graph, const PassOptions *options);
 Status widen_products(Graph *graph, const PassOptions *options);
 Status round_products(Graph *graph, const PassOptions *options);
 Status stack_products(Graph *graph, const PassOptions *options);
+Status split_reductions(Graph *graph, const PassOptions *options);
 Status fuse_delta(Graph *graph, const PassOptions *options);
 Status fuse_attention(Graph *graph, const PassOptions *options);
 Status merge_products(Graph *graph, const PassOptions *options);

@@ -1,0 +1,88 @@
+/* Cuts a large reduction with few results into pieces, so that the whole card works on it.
+ *
+ *     y = sum(x)   =>   y = sum(sum(reshape(x to pieces))) + sum(what fills no piece)
+ */
+#include "passes/passes.h"
+
+enum {
+    LARGE_OPERAND = 1 << 20, /* below this, a second launch costs more than it saves */
+    FEWEST_PIECES = 4,
+    /* Along a stride this long each result has a thread, and along a shorter one a block. */
+    THREAD_STRIDE = 32,
+    ENOUGH_THREADS = 1 << 18,
+    THREAD_PIECE = 32,
+    ENOUGH_BLOCKS = 1 << 9,
+    BLOCK_PIECE = 8192
+};
+
+/* The length of a piece, or 0 to leave the reduction whole. */
+static int64_t choose_piece(const Node *node) {
+    const TensorType *x = &node->operands[0]->type;
+    int64_t length = type_size(x, node->attr.axis), results = type_elements(&node->results->type);
+    bool by_threads = type_stride(x, node->attr.axis) >= THREAD_STRIDE;
+    int64_t least = by_threads ? THREAD_PIECE : BLOCK_PIECE;
+    int64_t pieces = smaller((by_threads ? ENOUGH_THREADS : ENOUGH_BLOCKS) / results, length / least);
+    bool pays = type_elements(x) >= LARGE_OPERAND && pieces >= FEWEST_PIECES && x->rank < MAX_RANK;
+    return pays ? length / pieces / THREAD_PIECE * THREAD_PIECE : 0;
+}
+
+/* Replaces `x` by the op's result on it. */
+static Status apply(Graph *graph, Op op, Attributes attr, Value **x) {
+    Node *node;
+    TRY(graph_add(graph, op, x, 1, &attr, &node));
+    *x = node->results;
+    return SINTER_OK;
+}
+
+static Status take_slice(Graph *graph, int axis, int64_t offset, int64_t length, Value **x) {
+    if (length == type_size(&(*x)->type, axis))
+        return SINTER_OK;
+    Attributes attr = {
+        .axis = axis, .offset = extent_fixed(offset), .length = extent_fixed(length), .step = 1};
+    return apply(graph, OP_SLICE, attr, x);
+}
+
+static Status reduce_pieces(Graph *graph, const Node *node, int64_t piece, Value **x) {
+    int axis = node->attr.axis;
+    TensorType cut = (*x)->type;
+    for (int i = cut.rank++; i > axis; i--)
+        cut.shape[i] = cut.shape[i - 1];
+    cut.shape[axis] = extent_fixed(type_size(&(*x)->type, axis) / piece);
+    cut.shape[axis + 1] = extent_fixed(piece);
+    TRY(apply(graph, OP_RESHAPE, (Attributes){.type = cut}, x));
+    TRY(apply(graph, node->op, (Attributes){.axis = axis + 1}, x));
+    TRY(apply(graph, node->op, (Attributes){.axis = axis}, x));
+    return apply(graph, OP_RESHAPE, (Attributes){.type = node->results->type}, x);
+}
+
+static Status split(Graph *graph, Node *node, int64_t piece) {
+    int axis = node->attr.axis;
+    Value *parts[] = {node->operands[0], node->operands[0]};
+    int64_t length = type_size(&parts[0]->type, axis), left = length % piece;
+    graph->cursor = node;
+    graph->location = node->location;
+    TRY(take_slice(graph, axis, 0, length - left, &parts[0]));
+    TRY(reduce_pieces(graph, node, piece, &parts[0]));
+    Node *total = parts[0]->node;
+    if (left) {
+        TRY(take_slice(graph, axis, length - left, left, &parts[1]));
+        TRY(apply(graph, node->op, (Attributes){.axis = axis}, &parts[1]));
+        TRY(graph_add(graph, reduce_combiner(node->op), parts, COUNT_OF(parts), &(Attributes){0}, &total));
+    }
+    value_replace(node->results, total->results);
+    return SINTER_OK;
+}
+
+Status split_reductions(Graph *graph, const PassOptions *options) {
+    (void)options;
+    FOR_NODES (node, graph) {
+        int64_t piece = op_is(node->op, IS_REDUCE) ? choose_piece(node) : 0;
+        if (piece && extent_varies(node->operands[0]->type.shape[node->attr.axis]))
+            graph_remark(graph, "split-reductions", node,
+                         "%s is not split: its length is known only at run time", op_info(node->op)->name);
+        else if (piece)
+            TRY(split(graph, node, piece));
+    }
+    graph_tidy(graph);
+    return SINTER_OK;
+}
