@@ -13,7 +13,8 @@ enum {
     THREAD_ELEMENTS = 16,   /* enough loads in flight to keep memory busy */
     LARGE_TENSOR = 1 << 20, /* with that many a thread, it still fills the card */
     MAX_UNROLLED_NODES = 32,
-    SQUARE = 64
+    SQUARE = 64,
+    SECTOR_ELEMENTS = 8
 };
 
 /* The stride of a permute's result along the axis on which its operand is contiguous, and that axis. */
@@ -184,15 +185,26 @@ typedef struct Cell {
     const char *staged, *live;
 } Cell;
 
+/* Turns a row's lanes so that their stores start on sectors: a sector that is stored in parts is slow. */
+static Index align_lanes(Emitter *e, const Square *square, Index row, Index lane) {
+    Code *code = &e->code;
+    if (square->transpose.stride % SECTOR_ELEMENTS == 0)
+        return lane;
+    Index turned = index_add(code, lane, index_add(code, square->base, row, square->transpose.stride), -1);
+    Scalar *column =
+        code_let(code, placement_early(code), "int", "(%s) & %d", index_text(code, turned), SQUARE - 1);
+    return index_of(code, column, 0, SQUARE - 1);
+}
+
 /* A thread's cell number i, where a warp's lanes run down a column or else along a row. */
 static Cell cell_of(Emitter *e, const Square *square, int i, bool downwards) {
     Code *code = &e->code;
     Division thread = index_divide(code, square->thread, WARP);
     Index along = index_plus(thread.remainder, (int64_t)(i % (SQUARE / WARP)) * WARP);
     Index across = index_plus(thread.quotient, (int64_t)(i / (SQUARE / WARP)) * (TILE_THREADS / WARP));
-    Index down = downwards ? along : across, right = downwards ? across : along;
-    Index row = index_add(code, square->first_row, down, 1),
-          column = index_add(code, square->first_column, right, 1);
+    Index down = downwards ? along : across, row = index_add(code, square->first_row, down, 1);
+    Index right = downwards ? across : align_lanes(e, square, row, along);
+    Index column = index_add(code, square->first_column, right, 1);
     Index offset = index_add(code, square->base, index_keep_below(code, column, square->columns), 1);
     return (Cell){
         index_add(code, offset, index_keep_below(code, row, square->rows), square->transpose.stride),
