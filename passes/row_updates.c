@@ -14,19 +14,17 @@ static bool is_written_back(const Node *set_rows) {
 const char *row_update_obstacle(const Node *set_rows) {
     const TensorType *table = &set_rows->results->type, *ids = &set_rows->operands[IDS]->type;
     int axis = set_rows->attr.axis;
-    if (!is_written_back(set_rows))
-        return "the table is not the state's own old value";
     if (set_rows->results->use_count > 1)
         return "another reader needs the whole new state";
     if (set_rows->attr.accumulate)
         return "the rows are added, not replaced";
-    if (table->rank - axis > set_rows->operands[TABLE]->node->attr.memory->type.rank)
+    if (axis == 0 && set_rows->graph->sequences)
         return "the ids choose among sequences";
     if (table->element == TYPE_BOOL)
         return "it is of type bool";
     if ((axis ? type_stride(ids, axis - 1) : type_elements(ids)) > MAX_UPDATED_ROWS)
         return "there are too many ids to compare";
-    return NULL;
+    return is_written_back(set_rows) ? NULL : "the table is not the state's own old value";
 }
 
 Node *row_update_of(const Value *read) {

@@ -29,7 +29,27 @@ static bool take_word(char **rule, const char *word) {
     return found;
 }
 
+/* Counts an op's nodes, inside bodies or else outside them. A graph's own are indented by two spaces. */
+static int count_nodes(Words lines, const char *op, bool inside) {
+    int count = 0;
+    for (int i = 0; i < lines.count; i++) {
+        size_t indent = strspn(lines.items[i], " ");
+        char *rest = lines.items[i] + indent;
+        if (*rest == '%')
+            rest = strstr(rest, " = ") + strlen(" = ");
+        count += (indent > 2) == inside && take_word(&rest, op);
+    }
+    return count;
+}
+
 static Status check_rule(char *rule, Words lines) {
+    if (take_word(&rule, "fuses"))
+        return count_nodes(lines, rule, true) && !count_nodes(lines, rule, false)
+                   ? SINTER_OK
+                   : FAIL(SINTER_INTERNAL, "the op is missing, or is outside a body");
+    if (take_word(&rule, "leaves"))
+        return count_nodes(lines, rule, false) ? SINTER_OK
+                                               : FAIL(SINTER_INTERNAL, "it is only inside bodies");
     int64_t fewest = 0, most = 0;
     if (take_word(&rule, "has")) {
         fewest = 1;
@@ -38,7 +58,7 @@ static Status check_rule(char *rule, Words lines) {
         fewest = most = strtoll(rule, &rule, 10);
         rule += *rule == ' ';
     } else if (!take_word(&rule, "lacks")) {
-        return FAIL(SINTER_INVALID, "a rule starts with has, lacks or count");
+        return FAIL(SINTER_INVALID, "a rule starts with has, lacks, count, fuses or leaves");
     }
     int found = count_lines_with(lines, rule);
     return found >= fewest && found <= most ? SINTER_OK : FAIL(SINTER_INTERNAL, "%d lines have it", found);
