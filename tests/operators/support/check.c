@@ -20,6 +20,7 @@ typedef struct Check {
     Arena arena;
     Case c;
     Ports *inputs, *wanted; /* by call */
+    Ports *latest;          /* likewise, from the latest device */
     /* Held here, so that one function frees them after any failure: */
     Bytes wanted_file;
     Workers *workers;
@@ -149,7 +150,7 @@ static Status run_on(Check *check, sinter_device device) {
     sinter_model_options options = {.device = device};
     TRY(sinter_model_load(check->plan, check->checkpoint, &options, &check->model));
     TRY(sinter_context_open(check->model, &c->context, &check->context));
-    Ports *outputs = NEW(c->arena, Ports, c->calls.count);
+    Ports *outputs = check->latest = NEW(c->arena, Ports, c->calls.count);
     for (int i = 0; i < c->calls.count; i++)
         TRY_AT(run_call(check, i, outputs), "call %d", i + 1);
     close_device(check);
@@ -189,9 +190,33 @@ static Status route_on_host(Check *check, CaseFile plan) {
     return options.target->architecture ? plan_write(check->plan, path_of(check, plan)) : SINTER_OK;
 }
 
+/* Returns whether any launch could overlap the one before it. */
+static bool make_serial(Plan *plan) {
+    bool overlapped = false;
+    for (Program *program = plan->programs.items; program < plan->programs.items + plan->programs.count;
+         program++)
+        for (int i = 0; i < program->launches.count; i++)
+            if (program->launches.items[i].kind == LAUNCH_KERNEL) {
+                overlapped |= program->launches.items[i].kernel.overlaps;
+                program->launches.items[i].kernel.overlaps = false;
+            }
+    return overlapped;
+}
+
+static Status compare_with_serial(Check *check) {
+    const Ports *overlapped = check->latest;
+    TRY(run_on(check, SINTER_DEVICE_CUDA));
+    for (int i = 0; i < check->c.calls.count; i++)
+        if (check->c.calls.items[i].kind == CALL_RUN && !check->c.calls.items[i].fails)
+            TRY_AT(compare_bits(check->latest[i], overlapped[i]), "call %d", i + 1);
+    return SINTER_OK;
+}
+
 static Status route_on_card(Check *check, CaseFile plan) {
     TRY(sinter_plan_open(path_of(check, plan), &check->plan));
     TRY_AT(run_on(check, SINTER_DEVICE_CUDA), "cuda");
+    if (!case_is_large(check->text) && make_serial(check->plan))
+        TRY_AT(compare_with_serial(check), "cuda without dependent launch");
     return SINTER_OK;
 }
 
