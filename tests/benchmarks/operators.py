@@ -16,7 +16,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -115,6 +115,11 @@ def compile_script(options: argparse.Namespace, text: str, script: Path) -> Path
     return script.with_suffix(".plan")
 
 
+def host_tensor(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    """PyTorch keeps pinned memory for the next row, which saves faulting in fresh pages."""
+    return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=torch.cuda.is_available())
+
+
 def run_plan(context: libsinter.Context, inputs: dict[str, torch.Tensor]) -> list[torch.Tensor]:
     """Gives every set the same values, and returns the last set's results."""
 
@@ -123,11 +128,11 @@ def run_plan(context: libsinter.Context, inputs: dict[str, torch.Tensor]) -> lis
 
     entry = c.POINTER(libsinter.Entry)()
     context.call("plan_find_entry", context.plan, b"apply", c.byref(entry))
-    on_host = {name: x.contiguous().cpu() for name, x in inputs.items()}
+    on_host = {name: host_tensor(x.shape, x.dtype).copy_(x) for name, x in inputs.items()}
     in_ports, out_ports = entry[0].inputs[: entry[0].input_count], entry[0].outputs[: entry[0].output_count]
     given = [describe(port, on_host[port.name.decode().rpartition("_")[0]]) for port in in_ports]
     ports = [port for port in out_ports if port.name.endswith(b"_%d" % set_count(inputs))]
-    results = [torch.empty(p.max_shape[: p.rank], dtype=list(TYPES)[p.type], device="cpu") for p in ports]
+    results = [host_tensor(p.max_shape[: p.rank], list(TYPES)[p.type]) for p in ports]
     wanted = list(map(describe, ports, results))
     given_array, wanted_array = ((libsinter.Tensor * len(each))(*each) for each in (given, wanted))
     context.call(
