@@ -17,11 +17,18 @@
 /* What becomes of old state that reaches an operand. */
 typedef enum Flow { FLOW_ENDS_SAFELY, FLOW_GOES_ON, FLOW_RACES } Flow;
 
+/* One snapshot for each batch, as when a run says how many tokens to take back. */
+static bool picks_a_snapshot(const Node *node, int operand) {
+    return node->op == OP_GET_ROWS && operand == 0 && node->attr.axis == node->operands[0]->type.rank - 4 &&
+           node->operands[1]->type.rank == node->attr.axis;
+}
+
 /* A delta rule's thread holds its part of the state from the first read to the last write. */
 static Flow flow_beside_delta(const Node *node, int operand, const Node *delta) {
     if (node == delta)
         return operand >= DELTA_STATE ? FLOW_ENDS_SAFELY : FLOW_RACES;
-    return op_is(node->op, CAN_INLINE) && (keeps_offsets(node, operand) || is_newest_snapshot(node))
+    return op_is(node->op, CAN_INLINE) && (keeps_offsets(node, operand) || is_newest_snapshot(node) ||
+                                           picks_a_snapshot(node, operand))
                ? FLOW_GOES_ON
                : FLOW_RACES;
 }
