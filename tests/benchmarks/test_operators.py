@@ -31,6 +31,7 @@ toy/tiling-6x4-by-2x2,,
 toy/softmax-3x5,,
 toy/sum-3x5-axis0,,
 toy/get-rows-3x5,,
+toy/add-rows-3x5,,
 toy/top-k-1x4-k5,,
 toy/cumsum-1x9,1e-9,
 """

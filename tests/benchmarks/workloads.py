@@ -138,6 +138,16 @@ def row_lookup(shape: Shape) -> Workload:
     return workload
 
 
+def row_gradient(shape: Shape) -> Workload:
+    workload = same_as("x:add_rows(ids, rows)", lambda x, ids, rows: x.index_add(0, ids, rows), 1e-6)
+    workload.make = lambda: {
+        "x": torch.randn(shape),
+        "ids": torch.randint(shape[0], shape[:1], dtype=torch.int32),
+        "rows": torch.randn(shape),
+    }
+    return workload
+
+
 def permuted(shape: Shape) -> Workload:
     """Swaps the two axes of a matrix, or the middle two of four."""
     axis = len(shape) // 2 - 1
@@ -212,6 +222,7 @@ BUILDERS: dict[str, Callable[..., Workload]] = {
     f"softmax-{SHAPE}": softmax,
     rf"sum-{SHAPE}-axis(\d)": total,
     f"get-rows-{SHAPE}": row_lookup,
+    f"add-rows-{SHAPE}": row_gradient,
 }
 
 

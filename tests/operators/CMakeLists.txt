@@ -24,8 +24,9 @@ foreach(target sm_90 portable)
   operator_test(random_graphs_${target} gpu --target ${target} --count 200)
 endforeach()
 
-# The cases about grid limits, and the longest attention, would take the simulator minutes.
-list(FILTER cases EXCLUDE REGEX "/grids\\.cases$")
+# The cases about grid limits, and the longest attention, would take the simulator minutes. It has no
+# dependent launch, so it has no races either.
+list(FILTER cases EXCLUDE REGEX "/(grids|races)\\.cases$")
 operator_test(operators_simulated simulated --target portable --skip "attention over 4096" ${cases})
 operator_test(random_graphs_simulated simulated --target portable --count 100)
 sinter_simulated(operators_simulated random_graphs_simulated)
