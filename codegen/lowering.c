@@ -26,7 +26,7 @@ typedef struct LoweringState {
     Units *units;
     Program *program;
     Requests *requests;   /* by launch */
-    int *spread_launches; /* of the program so far */
+    int *spread_launches; /* since the last that resides beside them */
     int64_t scratch_end;  /* in the arena, of this node's scratch so far */
     Address workspace;    /* of this node's cuBLASLt calls, once it has one */
     Status status;        /* of the first launch that could not be planned */
@@ -81,6 +81,8 @@ int64_t spread_shared_bytes(const Target *target) {
  * double up, and the second starts while the first still has a block on every multiprocessor. */
 static int64_t shared_to_claim(const Lowering *lowering, Grid grid) {
     const Target *target = lowering->target;
+    if (grid.residence == RESIDES_BESIDE) /* it leaves uneven room, so the first kind must follow */
+        *lowering->state->spread_launches = 0;
     if (grid.residence != RESIDES_SPREAD || !target->hopper || grid.blocks > target->multiprocessors ||
         grid.shared_bytes > spread_shared_bytes(target))
         return grid.shared_bytes;

@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 
+/* More threads keep up better with a long stream, and fewer start and finish sooner. */
+enum { FEW_THREADS = 256, MANY_THREADS = 480, LONG_STREAM_BYTES = 256 << 10 };
+
 static MatvecPart part_shape(const Node *product, int64_t blocks) {
     const TensorType *w = &product->operands[1]->type;
     return (MatvecPart){.rows = (int32_t)type_size(w, 0),
@@ -77,7 +80,9 @@ static int choose_threads(const Emitter *e, Parts parts, int64_t columns) {
     for (const Part *part = parts.items; part < parts.items + parts.count; part++)
         heaviest = part->bytes > heaviest->bytes ? part : heaviest;
     int64_t fewest = round_up(ceil_div(columns, UNIT), 32);
-    return (int)larger(fewest, matvec_threads(columns, describe_part(e, heaviest).width));
+    bool is_long = parts_bytes(parts) / e->lowering->target->multiprocessors > LONG_STREAM_BYTES;
+    return (int)larger(fewest, matvec_threads(columns, describe_part(e, heaviest).width,
+                                              is_long ? MANY_THREADS : FEW_THREADS));
 }
 
 static void write_part(Emitter *e, const Part *part, const MatvecPart *p, const MatvecTiling *t, int index,

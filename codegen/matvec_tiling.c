@@ -4,8 +4,8 @@
 
 enum { WARP = 32, MAX_ROWS = 4, MAX_SLOTS = 8 };
 enum {
-    PREFERRED_THREADS = 256, /* that multiply; one more warp fills the ring */
-    SLOT_BYTES = 31 << 10,   /* a step's barrier costs little beside this much work */
+
+    SLOT_BYTES = 31 << 10, /* a step's barrier costs little beside this much work */
     SUMS_BYTES = 6 << 10,
     FEWEST_EARLY_SLOTS = 3
 };
@@ -14,12 +14,12 @@ static int lanes_for(int64_t pieces, int64_t depth) {
     return (int)round_up(ceil_div(pieces, depth), MATVEC_GRANULE);
 }
 
-int matvec_threads(int64_t columns, int width) {
+int matvec_threads(int64_t columns, int width, int preferred) {
     int64_t pieces = columns / width, best = 0, best_used = 0;
     int64_t deepest = width == UNIT ? 1 : MATVEC_MAX_DEPTH;
     for (int64_t depth = ceil_div(pieces, MATVEC_MAX_THREADS); depth <= deepest; depth++) {
-        int64_t lanes = lanes_for(pieces, depth), groups = larger(1, PREFERRED_THREADS / lanes);
-        int64_t used = smaller(groups * pieces / depth, PREFERRED_THREADS);
+        int64_t lanes = lanes_for(pieces, depth), groups = larger(1, preferred / lanes);
+        int64_t used = smaller(groups * pieces / depth, preferred);
         if (used > best_used) {
             best = groups * lanes;
             best_used = used;

@@ -14,7 +14,8 @@ typedef struct MatvecTiling {
     int64_t shared_bytes;
 } MatvecTiling;
 
-/* The block that wastes the fewest threads on rows of this many columns. */
-int matvec_threads(int64_t columns, int width);
+/* The block that wastes the fewest threads on rows of this many columns: about `preferred` that multiply, and
+ * a warp that fills the ring. */
+int matvec_threads(int64_t columns, int width, int preferred);
 /* Completes the tiling, and the part from its rows, columns and row_blocks. */
 void matvec_tile(MatvecTiling *tiling, MatvecPart *part, int64_t shared_budget);
