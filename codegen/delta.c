@@ -6,7 +6,7 @@
 #include "passes/passes.h"
 #include "passes/row_updates.h"
 
-enum { WARP = 32 };
+enum { WARP = 32, SCHEDULERS = 4 /* in a multiprocessor; a block's warps take them in turn */ };
 
 /* Where an operand or a result is. */
 typedef struct Place {
@@ -103,20 +103,32 @@ static int count_terms(const Lowering *lowering, const StoredDelta *delta) {
     return lowering->graph->module->reduced_precision ? 1 : 2;
 }
 
+/* Where the scan is the slow part, the warps that prepare keep off its schedulers. */
+static uint32_t choose_preparing(int scan_warps, bool scan_is_slow, int most) {
+    uint32_t warps = 0;
+    for (int warp = scan_warps; warp < DELTA_CHUNK_WARPS && __builtin_popcount(warps) < most; warp++)
+        if (!scan_is_slow || scan_warps == SCHEDULERS || warp % SCHEDULERS >= scan_warps)
+            warps |= 1U << warp;
+    return warps;
+}
+
 static PlainDeltaArguments *launch_chunks(Lowering *lowering, const DeltaShape *shape, int64_t matrices,
                                           int terms) {
     int scan_warps = choose_scan_warps(lowering->target, shape, matrices);
     int stage_bytes = delta_stage_bytes(terms, shape->per_channel);
     int64_t most_chunks = ceil_div(shape->max_tokens, DELTA_CHUNK) + larger(shape->snapshots - 1, 0);
-    int stages = (int)smaller(smaller(lowering->target->shared_bytes / stage_bytes, DELTA_MAX_STAGES / terms),
-                              most_chunks);
+    int stages =
+        (int)smaller(smaller(lowering->target->shared_bytes / stage_bytes, DELTA_MAX_STAGES), most_chunks);
+    uint32_t preparing = choose_preparing(scan_warps, !shape->per_channel, stages);
+    stages -= stages % __builtin_popcount(preparing);
     Grid grid = {.blocks = matrices * (shape->value_size / DELTA_SCAN_COLUMNS / scan_warps),
-                 .threads = (scan_warps + stages) * WARP,
+                 .threads = (WARP - __builtin_clz(preparing)) * WARP,
                  .shared_bytes = (int64_t)stages * stage_bytes};
     const char *function = arena_printf(lowering->arena, "delta_chunked_%s%s", terms == 1 ? "bf16" : "f32",
                                         shape->per_channel ? "_per_channel" : "");
     ChunkedDeltaArguments *args = launch_precompiled(lowering, "delta_chunk", function, grid, sizeof *args);
     args->scan_warps = scan_warps;
+    args->preparing = preparing;
     args->stages = stages;
     return &args->rule;
 }

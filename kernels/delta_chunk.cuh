@@ -1,7 +1,7 @@
 // The delta rule on tensor cores, a chunk of tokens at a time. A block takes some columns of one head through
-// a whole sequence. Its first warps scan: they hold the state and visit the chunks in order. Each other warp
-// owns a stage of shared memory, into which it loads and prepares every so-manyth chunk ahead of them. So
-// nothing passes through global memory but the operands and results.
+// a whole sequence. Its first warps scan: they hold the state and visit the chunks in order. The others take
+// turns to load and prepare chunks ahead of them, in a ring of stages in shared memory. So nothing passes
+// through global memory but the operands and results.
 #pragma once
 
 #include "kernels/delta_chunk_prepare.cuh"
@@ -33,13 +33,13 @@ struct ChunkedDelta {
     static_assert(sizeof(Chunk) == delta_stage_bytes(Terms, PerChannel));
 
     const PlainDeltaArguments &rule;
-    int scan_warps, stage_count;
+    int scan_warps, prepare_warps, stage_count;
     Chunk *stages;
     int batch, head, first_column;
     DeltaSpan span;
     Chunks chunks;
 
-    // Each stage has two barriers, between its own warp and those that scan.
+    // Each stage has two barriers, between the warp that prepares it and those that scan.
     static DEVICE int filled(int stage) { return 2 * stage; }
     static DEVICE int emptied(int stage) { return 2 * stage + 1; }
     DEVICE int barrier_threads() const { return (scan_warps + 1) * WARP; }
@@ -48,9 +48,8 @@ struct ChunkedDelta {
         return (span.first + chunks.start(chunk)) * rule.shape.heads + head;
     }
 
-    DEVICE ChunkRows rows_by_head(const DeltaOperand &operand, int chunk, int size, int skipped = 0) const {
-        return {operand, value_row(chunk) * size + skipped, rule.shape.heads * size, chunks.length(chunk),
-                size};
+    DEVICE ChunkRows rows_by_head(const DeltaOperand &operand, int chunk, int size) const {
+        return {operand, value_row(chunk) * size, rule.shape.heads * size, chunks.length(chunk), size};
     }
 
     DEVICE ChunkRows rows_by_key_head(const DeltaOperand &operand, int chunk, int key_head) const {
@@ -60,33 +59,27 @@ struct ChunkedDelta {
                 shape.key_size};
     }
 
-    DEVICE auto gates_of(int chunk) const {
-        if constexpr (PerChannel)
-            return ChannelGates(rows_by_head(rule.decay, chunk, rule.shape.key_size));
-        else
-            return ScalarGates(rows_by_head(rule.decay, chunk, 1));
-    }
-
-    DEVICE void prepare(int own_stage) const {
-        Chunk &stage = stages[own_stage];
-        int key_head = key_head_of(rule.shape, head);
-        for (int chunk = own_stage; chunk < chunks.count; chunk += stage_count) {
-            float beta = rows_by_head(rule.beta, chunk, 1).own();
-            auto gates = gates_of(chunk);
+    DEVICE void prepare(int first_chunk) const {
+        const DeltaShape &shape = rule.shape;
+        int key_head = key_head_of(shape, head), at = first_chunk;
+        for (int chunk = first_chunk; chunk < chunks.count; chunk += prepare_warps) {
+            Chunk &stage = stages[at];
+            Gates<PerChannel> gates(rows_by_head(rule.decay, chunk, PerChannel ? shape.key_size : 1));
+            ChunkRows values = rows_by_head(rule.v, chunk, shape.value_size);
+            values.first += first_column;
+            values.columns = scan_warps * DELTA_SCAN_COLUMNS;
             if (chunk >= stage_count)
-                await_barrier(emptied(own_stage), barrier_threads());
+                await_barrier(emptied(at), barrier_threads());
             rows_by_key_head(rule.k, chunk, key_head).stage(stage.k);
             rows_by_key_head(rule.q, chunk, key_head).stage(stage.q);
-            rows_by_head(rule.v, chunk, rule.shape.value_size, first_column)
-                .stage(stage.v, scan_warps * DELTA_SCAN_COLUMNS);
-            commit_copies();
-            await_copies();
-            __syncwarp();
+            values.stage(stage.v);
+            float beta = rows_by_head(rule.beta, chunk, 1).own();
             Scores scores = {};
             gates.score(stage, scores);
             invert_diagonal_tiles(stage, scores, beta);
             store_triangles(stage, scores);
-            signal_barrier(filled(own_stage), barrier_threads());
+            signal_barrier(filled(at), barrier_threads());
+            at = at + prepare_warps < stage_count ? at + prepare_warps : first_chunk;
         }
     }
 
@@ -147,13 +140,14 @@ struct ChunkedDelta {
 
 template <int Terms, bool PerChannel>
 DEVICE void delta_chunked(const ChunkedDeltaArguments &args) {
-    extern __shared__ uint4 delta_stages[];
+    extern __shared__ __align__(128) uint4 delta_stages[];
     const DeltaShape &shape = args.rule.shape;
     uint32_t columns = args.scan_warps * DELTA_SCAN_COLUMNS, slices = shape.value_size / columns;
     uint32_t matrix = blockIdx.x / slices;
     DeltaSpan span(args.rule.site.step, shape, matrix / shape.heads);
     const ChunkedDelta<Terms, PerChannel> block = {args.rule,
                                                    args.scan_warps,
+                                                   __popc(args.preparing),
                                                    args.stages,
                                                    (ChunkStage<Terms, PerChannel> *)delta_stages,
                                                    (int)(matrix / shape.heads),
@@ -168,6 +162,6 @@ DEVICE void delta_chunked(const ChunkedDeltaArguments &args) {
     int warp = __shfl_sync(WHOLE_WARP, threadIdx.x / WARP, 0);
     if (warp < args.scan_warps)
         block.scan();
-    else
-        block.prepare(warp - args.scan_warps);
+    else if (args.preparing >> warp & 1)
+        block.prepare(__popc(args.preparing & ((1u << warp) - 1)));
 }

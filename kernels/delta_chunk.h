@@ -9,8 +9,8 @@ enum {
     DELTA_KEY_ALIGNMENT = 8,  /* elements in one copy */
     DELTA_SCAN_COLUMNS = 16,  /* of the state, in one warp */
     DELTA_MAX_SCAN_WARPS = 4, /* in a block */
-    DELTA_MAX_STAGES = 8,     /* each takes a warp and two barriers */
-    DELTA_ROW_PADDING = 8     /* elements, which keep rows of shared memory in different banks */
+    DELTA_CHUNK_WARPS = 8,    /* with more, those that scan would be short of registers */
+    DELTA_MAX_STAGES = 8      /* each takes two barriers */
 };
 
 /* With repeated keys the sums through the inverse cancel, so in f32 it takes one more term than the rest. */
@@ -20,14 +20,15 @@ SHARED_CONSTEXPR int delta_solve_terms(int terms) {
 
 /* The shared memory that holds one chunk, whose operands are sums of `terms` bf16 values. */
 SHARED_CONSTEXPR int delta_stage_bytes(int terms, bool per_channel) {
-    int key_row = DELTA_CHUNK_KEYS + DELTA_ROW_PADDING;
-    int value_row = DELTA_MAX_SCAN_WARPS * DELTA_SCAN_COLUMNS + DELTA_ROW_PADDING;
-    int rows = terms * DELTA_CHUNK * ((per_channel ? 3 : 2) * key_row + value_row);
+    int row = (per_channel ? 3 : 2) * DELTA_CHUNK_KEYS + DELTA_MAX_SCAN_WARPS * DELTA_SCAN_COLUMNS;
     int triangles = (terms + delta_solve_terms(terms)) * DELTA_CHUNK * DELTA_CHUNK * 3 / 4;
-    return (rows + triangles) * 2 + (per_channel ? DELTA_CHUNK_KEYS : 2 * DELTA_CHUNK) * 4;
+    return (terms * DELTA_CHUNK * row + triangles) * 2 +
+           (per_channel ? DELTA_CHUNK_KEYS : 2 * DELTA_CHUNK) * 4;
 }
 
 typedef struct ChunkedDeltaArguments {
     PlainDeltaArguments rule;
-    int32_t scan_warps, stages;
+    int32_t scan_warps;
+    uint32_t preparing; /* a bit for each warp that prepares chunks */
+    int32_t stages;     /* a multiple of their number */
 } ChunkedDeltaArguments;

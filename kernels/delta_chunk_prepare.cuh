@@ -5,10 +5,6 @@
 
 #include "kernels/delta_chunk_stage.cuh"
 
-DEVICE int log2_of(int power_of_two) {
-    return 31 - __clz(power_of_two);
-}
-
 // One head's rows of an operand, for the tokens of a chunk.
 struct ChunkRows {
     const DeltaOperand &operand;
@@ -31,40 +27,42 @@ struct ChunkRows {
         return x;
     }
 
-    // `width` is a power of two. One term is a bf16 operand as it is, so the copy may still be under way.
+    // One term is a bf16 operand as it is, so the copy goes on until await_operands().
     template <int Columns>
-    DEVICE void stage(TokenRows<1, Columns> &to, int width = Columns) const {
-        int lanes = width / 8, step = WARP >> log2_of(lanes);
-        int row = threadIdx.x % WARP >> log2_of(lanes), column = (threadIdx.x & (lanes - 1)) * 8;
+    DEVICE void stage(TokenRows<1, Columns> &to) const {
+        constexpr int LANES = Columns / 8, STEP = WARP / LANES;
+        int row = threadIdx.x % WARP / LANES, column = threadIdx.x % LANES * 8;
         int rows_left = column < columns ? rows - row : 0;
         const uint16_t *from = (const uint16_t *)operand.data + first + (row * stride + column);
 #pragma unroll
-        for (int i = 0; i < Columns / 8; i++)
-            if (i < lanes)
-                copy_async(&to.at[0][row + i * step][column], from + (int64_t)(i * step) * stride,
-                           i * step < rows_left);
+        for (int i = 0; i < DELTA_CHUNK; i += STEP)
+            copy_async(to.at(0, row + i, column), from + (int64_t)i * stride, i < rows_left);
     }
 
     template <int Columns>
-    DEVICE void stage(TokenRows<2, Columns> &to, int width = Columns) const {
-        constexpr int BATCH = Columns / 8;
-        int lanes = width / 4, step = WARP >> log2_of(lanes), column = (threadIdx.x & (lanes - 1)) * 4;
+    DEVICE void stage(TokenRows<2, Columns> &to) const {
+        constexpr int LANES = Columns / 4, STEP = WARP / LANES, BATCH = 16;
+        int column = threadIdx.x % LANES * 4;
         with_float_type(operand.type, [&](auto tag) {
 #pragma unroll 1
-            for (int row = threadIdx.x % WARP >> log2_of(lanes); row < DELTA_CHUNK; row += BATCH * step) {
+            for (int row = threadIdx.x % WARP / LANES; row < DELTA_CHUNK; row += BATCH * STEP) {
                 Lanes<tag.type, 4> x[BATCH];
 #pragma unroll
                 for (int i = 0; i < BATCH; i++)
-                    x[i] = load<tag.type, 4>(row + i * step, column);
+                    x[i] = load<tag.type, 4>(row + i * STEP, column);
 #pragma unroll
                 for (int i = 0; i < BATCH; i++)
-                    if (i < lanes)
-                        to.store(row + i * step, column,
-                                 {float2{x[i][0], x[i][1]}, float2{x[i][2], x[i][3]}});
+                    to.store(row + i * STEP, column, {float2{x[i][0], x[i][1]}, float2{x[i][2], x[i][3]}});
             }
         });
     }
 };
+
+DEVICE void await_operands() {
+    commit_copies();
+    await_copies();
+    __syncwarp();
+}
 
 constexpr int BAND = 8, BANDS = DELTA_CHUNK / BAND; // a band is the tokens of one 8 x 8 matrix
 
@@ -77,7 +75,7 @@ DEVICE Tile<Terms> load_band(const ChunkStage<Terms, PerChannel> &stage, int ban
     int lane = threadIdx.x % WARP;
     const auto &rows = lane / 8 % 2 ? stage.q : stage.k;
     return Tile<Terms>::from_terms([&](int term) {
-        return load_matrices(&rows.at[term][band * BAND + lane % 8][key_tile * TILE + lane / 16 * 8]);
+        return load_matrices(rows.at(term, band * BAND + lane % 8, lane / 16 * 8, key_tile));
     });
 }
 
@@ -88,13 +86,17 @@ DEVICE float decay_of(float x) {
     return decay;
 }
 
+template <bool PerChannel>
+struct Gates;
+
 // One gate for each token. Their running sums are pairs of floats, so that a steep gate costs the gentle ones
 // after it no precision.
-struct ScalarGates {
+template <>
+struct Gates<false> {
     static constexpr float STEEPEST = -128; // its decay is already zero, and -infinity would not subtract
     float gate;
 
-    DEVICE ScalarGates(const ChunkRows &gates) : gate(gates.own()) {}
+    DEVICE Gates(const ChunkRows &gates) : gate(gates.own()) {}
 
     static DEVICE float decay_between(float2 earlier, float2 later) {
         return decay_of((later.x - earlier.x) + (later.y - earlier.y));
@@ -119,7 +121,8 @@ struct ScalarGates {
     template <int Terms>
     DEVICE void score(ChunkStage<Terms, false> &stage, Scores &scores) const {
         accumulate(stage);
-#pragma unroll 2
+        await_operands();
+#pragma unroll
         for (int key_tile = 0; key_tile < KEY_TILES; key_tile++) {
             Tile<Terms> bands[BANDS];
 #pragma unroll
@@ -148,7 +151,8 @@ struct ScalarGates {
 // One gate for each token and key channel. The decay between two tokens is split where the smallest aligned
 // run that holds both is halved, so each factor is at most 1. Runs double from one token to the whole chunk,
 // and each length gives the scores of the pairs that it is the first to join.
-struct ChannelGates {
+template <>
+struct Gates<true> {
     using Pairs = float2[BANDS][2]; // the thread's part of 16 channels
 
     // Within each token's run: k and q decayed from its start, k decayed to its end, and its whole decay.
@@ -175,7 +179,7 @@ struct ChannelGates {
     ChunkRows gates;
     Pairs next;
 
-    DEVICE ChannelGates(const ChunkRows &gates) : gates(gates) { fetch(0); }
+    DEVICE Gates(const ChunkRows &gates) : gates(gates) { fetch(0); }
 
     template <class Visit>
     static DEVICE void for_pairs(Visit visit) {
@@ -264,6 +268,7 @@ struct ChannelGates {
 
     template <int Terms>
     DEVICE void score(ChunkStage<Terms, true> &stage, Scores &scores) {
+        await_operands();
 #pragma unroll 1
         for (int key_tile = 0; key_tile < KEY_TILES; key_tile++) {
             Runs runs = single_tokens(stage, key_tile, scores);

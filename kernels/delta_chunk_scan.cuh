@@ -42,7 +42,17 @@ struct DeltaScan {
         }
     }
 
-    DEVICE void decay(const Chunk &stage) {
+    // Gives K S and Q S, and leaves S decayed through the chunk.
+    DEVICE void recall(const Chunk &stage, TokenSums &recalled, TokenSums &out) {
+#pragma unroll
+        for (int key = 0; key < KEY_TILES; key++) {
+            Tile<Terms> held = Tile<Terms>::of(state[key]);
+#pragma unroll
+            for (int t = 0; t < CHUNK_TILES; t++) {
+                mma(recalled[t], held, stage.k.template tile<SIDE_B>(t, key));
+                mma(out[t], held, stage.q.template tile<SIDE_B>(t, key));
+            }
+        }
         if constexpr (PerChannel) {
             scale_columns(state, stage.gates.whole);
         } else {
@@ -50,18 +60,9 @@ struct DeltaScan {
 #pragma unroll
             for (int i = 0; i < 8 * KEY_TILES; i++)
                 state[i / 8][i / 4 % 2].at[i % 4] *= whole;
+            scale_columns(recalled, stage.gates.from_start);
+            scale_columns(out, stage.gates.from_start);
         }
-    }
-
-    static DEVICE void recall(const Chunk &stage, const Tile<Terms> (&held)[KEY_TILES],
-                              const TokenRows<Terms, DELTA_CHUNK_KEYS> &keys, TokenSums &sums) {
-#pragma unroll
-        for (int key = 0; key < KEY_TILES; key++)
-#pragma unroll
-            for (int t = 0; t < CHUNK_TILES; t++)
-                mma(sums[t], held[key], keys.template tile<SIDE_B>(t, key));
-        if constexpr (!PerChannel)
-            scale_columns(sums, stage.gates.from_start);
     }
 
     static DEVICE void find_updates(const Chunk &stage, const TokenSums &recalled, TokenSums &updates) {
@@ -89,14 +90,8 @@ struct DeltaScan {
 
     template <class Store>
     DEVICE void advance(const Chunk &stage, Store store) {
-        Tile<Terms> held[KEY_TILES];
-#pragma unroll
-        for (int key = 0; key < KEY_TILES; key++)
-            held[key] = Tile<Terms>::of(state[key]);
         TokenSums recalled = {}, updates = {}, out = {};
-        recall(stage, held, stage.k, recalled);
-        recall(stage, held, stage.q, out);
-        decay(stage);
+        recall(stage, recalled, out);
         find_updates(stage, recalled, updates);
         stage.ready.attend.apply({Tile<Terms>::of(updates[0]), Tile<Terms>::of(updates[1])}, out);
         store(out);

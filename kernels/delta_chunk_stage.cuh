@@ -90,17 +90,27 @@ DEVICE void mma(Accumulator (&halves)[2], const Tile<Fewer> &a, const Tile<Terms
     mma(halves[1], a, b, 1);
 }
 
-// A matrix with a row for each token.
+// A matrix with a row for each token. To keep rows in different banks, short ones are padded. Long ones have
+// their 16-byte pieces shuffled instead, since a copy into a padded row reads each sector of L2 twice.
 template <int Terms, int Columns>
 struct alignas(16) TokenRows {
-    static constexpr int STRIDE = Columns + DELTA_ROW_PADDING;
-    uint16_t at[Terms][DELTA_CHUNK][STRIDE];
+    static constexpr uint32_t LINE = 64;
+    uint16_t elements[Terms][DELTA_CHUNK][Columns < LINE ? Columns + 8 : Columns];
 
-    // `down` and `across` count tiles.
+    // The element at `column` past the start of tile `across`.
+    DEVICE uint16_t *at(int term, uint32_t row, uint32_t column, uint32_t across = 0) const {
+        uint32_t first = across * TILE, place = first + column;
+        if constexpr (Columns >= LINE)
+            place = first / LINE * LINE + (first % LINE ^ (column ^ row % 8 * 8));
+        return (uint16_t *)&elements[term][row][place];
+    }
+
     template <Side For, bool Transposed = false>
     DEVICE Tile<Terms> tile(int down, int across) const {
         return Tile<Terms>::from_terms([&](int term) {
-            return load_fragment<For, Transposed>(&at[term][down * TILE][across * TILE], STRIDE);
+            return load_quarters<For, Transposed>([&](int row, int column) {
+                return at(term, row, column, across) + down * TILE * sizeof elements[0][0] / 2;
+            });
         });
     }
 
@@ -118,7 +128,7 @@ struct alignas(16) TokenRows {
 #pragma unroll
             for (int i = 0; i < Pairs; i++)
                 run.words[i] = words[i][term];
-            *(Run *)&at[term][row][column] = run;
+            *(Run *)at(term, row, column) = run;
         }
     }
 };
@@ -169,7 +179,7 @@ struct ChunkStage {
     ChunkGates<Terms, PerChannel> gates;
     union { // in the order of their use
         float2 log_decay[DELTA_CHUNK];
-        float diagonal_tiles[DELTA_CHUNK][TILE + DELTA_ROW_PADDING];
+        float diagonal_tiles[DELTA_CHUNK][TILE + 8];
         TokenRows<Terms + 1, TILE> inverse_columns;
         struct {
             Triangle<delta_solve_terms(Terms)> solve;

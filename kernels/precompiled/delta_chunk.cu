@@ -2,8 +2,7 @@
 #include "kernels/delta_chunk.cuh"
 
 #define DELTA_CHUNKED(name, terms, per_channel)                                                              \
-    extern "C" __global__ void __launch_bounds__((DELTA_MAX_SCAN_WARPS + DELTA_MAX_STAGES / terms) * WARP,   \
-                                                 1)                                                          \
+    extern "C" __global__ void __launch_bounds__(DELTA_CHUNK_WARPS *WARP, 1)                                 \
         name(const __grid_constant__ ChunkedDeltaArguments args) {                                           \
         delta_chunked<terms, per_channel>(args);                                                             \
     }
