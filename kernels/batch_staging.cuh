@@ -17,6 +17,18 @@ struct BatchRun {
     int first_round, end_round;
 };
 
+// Hides where an offset came from. Otherwise the compiler saves a register by working it out again in every
+// round, with the same integer units that decode the weights.
+DEVICE uint32_t kept(uint32_t offset) {
+    asm("" : "+r"(offset));
+    return offset;
+}
+
+DEVICE const uint16_t *kept(const uint16_t *pointer) {
+    asm("" : "+l"(pointer));
+    return pointer;
+}
+
 // One round of a plane of codes, as boxes side by side.
 template <class Tiling, int Bits>
 struct StagedCodes {
@@ -50,12 +62,12 @@ struct StagedCodes {
         }
     }
 
-    // Unit number `unit` of the round, in the row that is `down` (a multiple of 8) below `row`.
-    static DEVICE void read(uint32_t *words, const uint8_t *plane, int row, int down, int unit) {
+    // The unit at an offset, or in the row that is `down` (a multiple of 8) below.
+    static DEVICE void read(uint32_t *words, const uint8_t *plane, uint32_t at, int down) {
         using Word = typename Access<smaller(4 * Bits, 16)>::Word;
 #pragma unroll
         for (int byte = 0; byte < 4 * Bits; byte += 16) {
-            Word word = *(const Word *)(plane + offset(row, unit * 4 * Bits + byte) + down * WIDTH);
+            Word word = *(const Word *)(plane + (at ^ byte) + down * WIDTH);
             memcpy(words + byte / 4, &word, sizeof word);
         }
     }
@@ -71,10 +83,7 @@ struct StagedScales {
         return min(run.first_round * Tiling::ROUND / Each * ItemBytes / 16, PLANE_CHUNKS - CHUNKS);
     }
 
-    // The item of a column, counted from the block's first chunk.
-    static DEVICE uint32_t offset(const BatchRun &run, uint32_t column) {
-        return column / Each * ItemBytes - 16 * first_chunk(run);
-    }
+    static DEVICE uint32_t offset(uint32_t column) { return column / Each * ItemBytes; }
 };
 
 template <class Tiling, ElementType Type>

@@ -54,13 +54,16 @@ struct BatchTile {
     // that are not followed.
     template <class TokenRow>
     DEVICE void multiply(int tokens, TokenRow token_row) const {
-        const uint16_t *rows[TOKEN_COPIES];
-#pragma unroll
-        for (int i = 0; i < TOKEN_COPIES; i++)
-            rows[i] = token_row(i * TOKENS_DOWN + own_token());
+        const TokenCopier copier(tokens, token_row);
 #pragma unroll
         for (int stage = 0; stage < Tiling::TOKEN_STAGES - 1; stage++)
-            copy_tokens(stage, run.first_round + stage, tokens, rows);
+            copier.copy(stage, run.first_round + stage, run);
+        Weights weights;
+        weights.place(run, warp_row() + lane_row(), warp_slice());
+        uint32_t tokens_at = kept(token_offset(warp_slice(), fragment_row(), lane_chunk<WHOLE_UNITS>(0)));
+        int own_end =
+            kept(warp_row() < run.rows ? ceil_div(Tiling::COLUMNS - warp_slice() * BATCH_SLICE, Tiling::ROUND)
+                                       : 0);
         Sums sums = {};
         Cursor<Tiling::STAGES> code;
         Cursor<Tiling::TOKEN_STAGES> token;
@@ -70,10 +73,13 @@ struct BatchTile {
             __syncthreads();
             if (round > run.first_round)
                 copy_codes(code.vacant, round + Tiling::STAGES - 1);
-            copy_tokens(token.vacant, round + Tiling::TOKEN_STAGES - 1, tokens, rows);
+            copier.copy(token.vacant, round + Tiling::TOKEN_STAGES - 1, run);
             if constexpr (HAS_COPY_ENGINE)
                 barrier(code.stage).await(code.parity);
-            accumulate(code.stage, token.stage, round, sums);
+            if (round >= own_end)
+                continue;
+            weights.load(memory() + code.stage * Weights::CODE_BYTES, memory() + SCALES_AT, round);
+            accumulate(weights, tokens_at + token.stage * TOKEN_BYTES, sums);
         }
         __syncthreads();
         store_sums(sums);
@@ -111,8 +117,6 @@ struct BatchTile {
     static constexpr bool WHOLE_UNITS = (is_quantised(Types) || ...);
     static constexpr int FRAGMENTS = WEIGHTS * Tiling::TILES, OCTETS = TOKENS / 8;
     static constexpr int SUM_STRIDE = ROWS + BATCH_SUM_PADDING;
-    static constexpr int TOKEN_CHUNKS = Tiling::ROUND / CHUNK, TOKENS_DOWN = Tiling::THREADS / TOKEN_CHUNKS;
-    static constexpr int TOKEN_COPIES = ceil_div(TOKENS, TOKENS_DOWN);
     using Weights = PartWeights<Tiling, WHOLE_UNITS, Types...>;
     using Sums = Accumulator[FRAGMENTS][OCTETS];
 
@@ -147,9 +151,8 @@ struct BatchTile {
 
     // A stage has [slice][token][chunk]. Chunks are shuffled so that no banks conflict, in a copy or in
     // either order of lane_chunk.
-    static DEVICE uint4 *token_chunk(int stage, int slice, int token, int chunk) {
-        return (uint4 *)(memory() + TOKENS_AT + stage * TOKEN_BYTES) +
-               (slice * TOKENS + token) * SLICE_CHUNKS + (chunk ^ chunk >> 3 ^ (token & 1) * 6);
+    static DEVICE uint32_t token_offset(int slice, int token, int chunk) {
+        return 16 * ((slice * TOKENS + token) * SLICE_CHUNKS + (chunk ^ chunk >> 3 ^ (token & 1) * 6));
     }
 
     static DEVICE bool is_copier() {
@@ -161,9 +164,6 @@ struct BatchTile {
     static DEVICE int warp_row() {
         return threadIdx.x / WARP / Tiling::SLICES * Tiling::TILES * 16;
     }
-    static DEVICE int own_token() {
-        return threadIdx.x / TOKEN_CHUNKS;
-    }
 
     DEVICE void copy_codes(int stage, int round) const {
         if (round >= run.end_round || (HAS_COPY_ENGINE && !is_copier()))
@@ -173,33 +173,48 @@ struct BatchTile {
         Weights::copy_codes(memory() + stage * Weights::CODE_BYTES, sources, run, round, barrier(stage));
     }
 
-    // A sum depends on no other token or row, so those past the last may hold anything.
-    DEVICE void copy_tokens(int stage, int round, int tokens, const uint16_t *const *rows) const {
-        int chunk = threadIdx.x % TOKEN_CHUNKS, column = round * Tiling::ROUND + chunk * CHUNK;
-        int left = round < run.end_round ? tokens - own_token() : 0;
-        bool in_row = Tiling::is_in_row(column, Tiling::ROUND);
-        uint4 *to = token_chunk(stage, chunk / SLICE_CHUNKS, own_token(), chunk % SLICE_CHUNKS);
-#pragma unroll
-        for (int i = 0; i < TOKEN_COPIES; i++)
-            copy_async_if(i * TOKENS_DOWN < left, to + i * TOKENS_DOWN * SLICE_CHUNKS,
-                          rows[i] + (in_row ? column : 0), in_row);
-        commit_copies();
-    }
+    // A thread copies the same chunk of every few tokens. A sum depends on no other token or row, so those
+    // past the last may hold anything.
+    struct TokenCopier {
+        static constexpr int ACROSS = Tiling::ROUND / CHUNK, DOWN = Tiling::THREADS / ACROSS;
+        static constexpr int COPIES = ceil_div(TOKENS, DOWN);
+        const uint16_t *from[COPIES];
+        uint32_t to;
+        int tokens_left;
 
-    DEVICE void accumulate(int code_stage, int token_stage, int round, Sums &sums) const {
-        uint32_t column = round * Tiling::ROUND + warp_slice() * BATCH_SLICE;
-        if ((run.rows < ROWS && warp_row() >= run.rows) || !Tiling::is_in_row(column, Tiling::ROUND))
-            return;
-        Weights staged;
-        staged.load(run, {memory() + code_stage * Weights::CODE_BYTES, memory() + SCALES_AT,
-                          warp_row() + lane_row(), warp_slice(), column});
+        template <class TokenRow>
+        DEVICE TokenCopier(int tokens, TokenRow token_row) {
+            int token = threadIdx.x / ACROSS, chunk = threadIdx.x % ACROSS;
+            to = kept(TOKENS_AT + token_offset(chunk / SLICE_CHUNKS, token, chunk % SLICE_CHUNKS));
+            tokens_left = kept(tokens - token);
+#pragma unroll
+            for (int i = 0; i < COPIES; i++)
+                from[i] = kept(token_row(i * DOWN + token) + chunk * CHUNK);
+        }
+
+        DEVICE void copy(int stage, int round, const BatchRun &run) const {
+            int column = round * Tiling::ROUND, own = threadIdx.x % ACROSS * CHUNK;
+            int left = round < run.end_round ? tokens_left : 0;
+            bool in_row = Tiling::is_in_row(column + own, Tiling::ROUND);
+#pragma unroll
+            for (int i = 0; i < COPIES; i++)
+                copy_async_if(i * DOWN < left,
+                              memory() + (to + stage * TOKEN_BYTES) + i * DOWN * 2 * BATCH_SLICE,
+                              from[i] + (in_row ? column : -own), in_row);
+            commit_copies();
+        }
+    };
+
+    // `tokens_at` is the lane's first chunk of its first token. Its other chunks differ in the same bits as
+    // they do for lane 0.
+    static DEVICE void accumulate(const Weights &weights, uint32_t tokens_at, Sums &sums) {
 #pragma unroll
         for (int i = 0; i < LANE_CHUNKS; i++) {
             Fragment left[FRAGMENTS], right[FRAGMENTS];
-            staged.decode(2 * i, left);
-            staged.decode(2 * i + 1, right);
-            const uint4 *chunk =
-                token_chunk(token_stage, warp_slice(), fragment_row(), lane_chunk<WHOLE_UNITS>(i));
+            weights.decode(2 * i, left);
+            weights.decode(2 * i + 1, right);
+            uint32_t at = tokens_at ^ token_offset(0, 0, WHOLE_UNITS ? i : 4 * i);
+            const uint4 *chunk = (const uint4 *)(memory() + TOKENS_AT + at);
 #pragma unroll
             for (int octet = 0; octet < OCTETS; octet++) {
                 uint4 x = chunk[octet * 8 * SLICE_CHUNKS];

@@ -31,62 +31,79 @@ DEVICE int lane_row() {
     return fragment_row() / 2 + fragment_row() % 2 * 4;
 }
 
-// Where a lane finds its share of a round: it has `slice` of `row`, and of every eighth row below.
-struct LanePlace {
-    const uint8_t *codes, *scales;
-    int row, slice;
-    uint32_t column; // where the slice starts
-};
-
-// A lane's share of one row. After `load`, `pair(i)` is its weights 2 i and 2 i + 1 as bf16, or zeros past
+// A lane's share of a round: some of `slice`, in `row` and in every eighth row below, up to its warp's last.
+// After `load`, `pair(r, i)` is its weights 2 i and 2 i + 1 of the r-th of those rows as bf16, or zeros past
 // the row's end.
 template <class Tiling, ElementType Type, bool WholeUnits, bool Packed = is_quantised(Type)>
-struct RowShare {
+struct LaneWeights {
     using Codes = typename StagedWeight<Tiling, Type>::Low;
-    uint4 chunks[LANE_CHUNKS];
+    uint32_t offsets[LANE_CHUNKS], slice_column;
+    uint4 chunks[2 * Tiling::TILES][LANE_CHUNKS];
 
-    DEVICE void load(const BatchRun &, const LanePlace &at, int down) {
+    DEVICE void place(const BatchRun &, int row, int slice) {
+        slice_column = slice * BATCH_SLICE;
+#pragma unroll
+        for (int i = 0; i < LANE_CHUNKS; i++)
+            offsets[i] = kept(Codes::offset(row, 2 * slice_column + 16 * lane_chunk<WholeUnits>(i)));
+    }
+
+    DEVICE void load(const uint8_t *codes, const uint8_t *, uint32_t round) {
 #pragma unroll
         for (int i = 0; i < LANE_CHUNKS; i++) {
-            int chunk = lane_chunk<WholeUnits>(i);
-            const uint8_t *from = at.codes + Codes::offset(at.row, 16 * (at.slice * SLICE_CHUNKS + chunk));
-            bool in_row = Tiling::is_in_row(at.column + chunk * CHUNK, BATCH_SLICE);
-            chunks[i] = in_row ? *(const uint4 *)(from + down * Codes::WIDTH) : uint4{};
+            int column = round * Tiling::ROUND + slice_column + lane_chunk<WholeUnits>(i) * CHUNK;
+#pragma unroll
+            for (int r = 0; r < 2 * Tiling::TILES; r++)
+                chunks[r][i] = Tiling::is_in_row(column, BATCH_SLICE)
+                                   ? *(const uint4 *)(codes + offsets[i] + 8 * r * Codes::WIDTH)
+                                   : uint4{};
         }
     }
 
-    DEVICE uint32_t pair(int i) const {
-        auto lanes = Lanes<Type, CHUNK>::of(chunks[i / 4]);
+    DEVICE uint32_t pair(int r, int i) const {
+        auto lanes = Lanes<Type, CHUNK>::of(chunks[r][i / 4]);
         return Type == TYPE_BF16 ? lanes.words[i % 4] : pack_bf16(lanes[i % 4 * 2], lanes[i % 4 * 2 + 1]);
     }
 };
 
 template <class Tiling, ElementType Type>
-struct RowShare<Tiling, Type, true, true> {
+struct LaneWeights<Tiling, Type, true, true> {
     using Unit = PackedUnit<Type>;
     using Staged = StagedWeight<Tiling, Type>;
-    Unit unit;
+    uint32_t low_at, high_at, groups_at, blocks_at, own_column;
+    Unit units[2 * Tiling::TILES];
 
-    DEVICE void load(const BatchRun &run, const LanePlace &at, int down) {
-        int index = at.slice * (BATCH_SLICE / UNIT) + threadIdx.x % 4;
-        uint32_t column = at.column + threadIdx.x % 4 * UNIT;
-        const uint8_t *groups = at.scales + (at.row + down) * Staged::SCALE_STRIDE;
-        const uint8_t *blocks = groups + 16 * Staged::Groups::CHUNKS;
-        unit = {};
-        if (!Tiling::is_in_row(column, BATCH_SLICE))
-            return;
-        Staged::Low::read(unit.low.items, at.codes, at.row, down, index);
+    DEVICE void place(const BatchRun &run, int row, int slice) {
+        own_column = slice * BATCH_SLICE + threadIdx.x % 4 * UNIT;
+        low_at = kept(Staged::Low::offset(row, own_column / 8 * Unit::LOW_BITS));
         if constexpr (Unit::HIGH_BITS > 0)
-            Staged::High::read(unit.high.items, at.codes + Staged::Low::BYTES, at.row, down, index);
-        unit.template load_scales<false>(groups + Staged::Groups::offset(run, column),
-                                         blocks + Staged::Blocks::offset(run, column), 0);
+            high_at = kept(Staged::Low::BYTES + Staged::High::offset(row, own_column / 8 * Unit::HIGH_BITS));
+        uint32_t groups = row * Staged::SCALE_STRIDE, blocks = groups + 16 * Staged::Groups::CHUNKS;
+        groups_at = kept(groups + Staged::Groups::offset(own_column) - 16 * Staged::Groups::first_chunk(run));
+        blocks_at = kept(blocks + Staged::Blocks::offset(own_column) - 16 * Staged::Blocks::first_chunk(run));
+    }
+
+    DEVICE void load(const uint8_t *codes, const uint8_t *scales, uint32_t round) {
+        const uint8_t *groups = scales + (groups_at + Staged::Groups::offset(round * Tiling::ROUND));
+        const uint8_t *blocks = scales + (blocks_at + Staged::Blocks::offset(round * Tiling::ROUND));
+#pragma unroll
+        for (int r = 0; r < 2 * Tiling::TILES; r++) {
+            int down = 8 * r * Staged::SCALE_STRIDE;
+            units[r] = {};
+            if (!Tiling::is_in_row(round * Tiling::ROUND + own_column, BATCH_SLICE))
+                continue;
+            Staged::Low::read(units[r].low.items, codes, low_at, 8 * r);
+            if constexpr (Unit::HIGH_BITS > 0)
+                Staged::High::read(units[r].high.items, codes, high_at, 8 * r);
+            units[r].template load_scales<false>(groups + down, blocks + down, 0);
+        }
     }
 
     // With levels centred on zero the offset is small, and so is the harm in rounding it and the scale.
-    DEVICE uint32_t pair(int i) const {
+    DEVICE uint32_t pair(int r, int i) const {
+        const Unit &unit = units[r];
         int group = 2 * i / (UNIT / Unit::GROUPS);
         float scale = unit.scale(group), offset = Unit::HAS_MIN ? fmaf(scale, CENTRE, -unit.min(group)) : 0;
-        return fma_bf16(centred_levels(i), pack_bf16(scale, scale),
+        return fma_bf16(centred_levels(unit, i), pack_bf16(scale, scale),
                         Unit::HAS_MIN ? pack_bf16(offset, offset) : 0);
     }
 
@@ -97,7 +114,7 @@ struct RowShare<Tiling, Type, true, true> {
 
     // Under the byte 0x43, seven bits n are the bf16 128 + n, and a lone eighth bit is 256. 0xc3 negates
     // them.
-    DEVICE uint32_t centred_levels(int i) const {
+    static DEVICE uint32_t centred_levels(const Unit &unit, int i) {
         constexpr uint32_t ONES = 0x3f803f80;
         uint32_t bytes = unit.raw_levels(i / 2), order = i % 2 ? 0x4342 : 0x4140;
         uint32_t biased = __byte_perm(IS_SIGNED ? bytes & 0x7f7f7f7f : bytes, 0x43, order);
@@ -113,7 +130,8 @@ struct PartWeights {
     static constexpr int CODE_BYTES = 0, ARRIVING_BYTES = 0, SCALE_BYTES = 0;
     static DEVICE void copy_codes(uint8_t *, const WeightSource *, const BatchRun &, int, PhaseBarrier &) {}
     static DEVICE void copy_scales(uint8_t *, const WeightSource *, const BatchRun &) {}
-    DEVICE void load(const BatchRun &, LanePlace) {}
+    DEVICE void place(const BatchRun &, int, int) {}
+    DEVICE void load(const uint8_t *, const uint8_t *, uint32_t) {}
     DEVICE void decode(int, Fragment *) const {}
 };
 
@@ -124,7 +142,7 @@ struct PartWeights<Tiling, WholeUnits, First, Rest...> : PartWeights<Tiling, Who
     static constexpr int CODE_BYTES = Staged::CODE_BYTES + Others::CODE_BYTES;
     static constexpr int ARRIVING_BYTES = Staged::Low::BYTES + Staged::High::BYTES + Others::ARRIVING_BYTES;
     static constexpr int SCALE_BYTES = Tiling::ROWS * Staged::SCALE_STRIDE + Others::SCALE_BYTES;
-    RowShare<Tiling, First, WholeUnits> own[2 * Tiling::TILES];
+    LaneWeights<Tiling, First, WholeUnits> own;
 
     static DEVICE void copy_codes(uint8_t *to, const WeightSource *sources, const BatchRun &run, int round,
                                   PhaseBarrier &barrier) {
@@ -137,21 +155,21 @@ struct PartWeights<Tiling, WholeUnits, First, Rest...> : PartWeights<Tiling, Who
         Others::copy_scales(to + Tiling::ROWS * Staged::SCALE_STRIDE, sources + 1, run);
     }
 
-    // Takes one slice of a warp's rows into registers.
-    DEVICE void load(const BatchRun &run, LanePlace at) {
-#pragma unroll
-        for (int i = 0; i < 2 * Tiling::TILES; i++)
-            own[i].load(run, at, 8 * i);
-        at.codes += Staged::CODE_BYTES;
-        at.scales += Tiling::ROWS * Staged::SCALE_STRIDE;
-        Others::load(run, at);
+    DEVICE void place(const BatchRun &run, int row, int slice) {
+        own.place(run, row, slice);
+        Others::place(run, row, slice);
+    }
+
+    DEVICE void load(const uint8_t *codes, const uint8_t *scales, uint32_t round) {
+        own.load(codes, scales, round);
+        Others::load(codes + Staged::CODE_BYTES, scales + Tiling::ROWS * Staged::SCALE_STRIDE, round);
     }
 
     // Each tile's fragment of the lanes' weights 4 quad to 4 quad + 3.
     DEVICE void decode(int quad, Fragment *fragments) const {
 #pragma unroll
         for (int i = 0; i < 4 * Tiling::TILES; i++)
-            fragments[i / 4].words[i % 4] = own[i / 4 * 2 + i % 2].pair(2 * quad + i % 4 / 2);
+            fragments[i / 4].words[i % 4] = own.pair(i / 4 * 2 + i % 2, 2 * quad + i % 4 / 2);
         Others::decode(quad, fragments + Tiling::TILES);
     }
 };
