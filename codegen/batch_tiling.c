@@ -2,7 +2,14 @@
 #include "codegen/batch_tiling.h"
 #include "kernels/batch.h"
 
-enum { MOST_WARPS = 16, MOST_SLICES = 8, MOST_TOKENS = 64, MOST_SPLITS = 8, MOST_STAGES = 8 };
+enum {
+    MOST_WARPS = 16,
+    MOST_SLICES = 8,
+    MOST_TOKENS = 64,
+    MOST_CLUSTERED = 8,
+    MOST_SPLITS = 32,
+    MOST_STAGES = 8
+};
 enum { REGISTERS = 65536, MOST_REGISTERS = 240, MOST_TOKEN_COPIES = 8, RESERVED_SHARED_BYTES = 1024 };
 
 int batch_threads(BatchTiling t) {
@@ -122,8 +129,9 @@ typedef struct Search {
 /* Finds the best splits and stages for the rest of a tiling. */
 static void try_shape(Search *search, BatchTiling t) {
     const Part *part = search->parts.items;
+    int most_splits = search->target->hopper ? MOST_CLUSTERED : MOST_SPLITS;
     for (t.splits = 1;
-         t.splits <= MOST_SPLITS && (t.splits - 1) * t.slices * BATCH_SLICE < part_columns(part);
+         t.splits <= most_splits && (t.splits - 1) * t.slices * BATCH_SLICE < part_columns(part);
          t.splits *= 2)
         for (t.stages = 2; t.stages <= smaller(MOST_STAGES, block_rounds(part, t) + 1); t.stages++) {
             t.token_stages = search->target->hopper ? (int)smaller(t.stages, t.tokens > 8 ? 2 : 3) : t.stages;
@@ -137,7 +145,8 @@ static void try_shape(Search *search, BatchTiling t) {
         }
 }
 
-/* One warp with 8 tokens has room for the most weights that a part can have, so something always fits. */
+/* One warp with 8 tokens and the most splits has room for the most weights and columns that a part can have,
+ * so something always fits. */
 BatchTiling choose_batch_tiling(const Target *target, Parts parts) {
     Search search = {target, parts, .cycles = INT64_MAX};
     int64_t tokens = type_rows(&parts_input(parts)->type);
