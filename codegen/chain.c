@@ -22,6 +22,10 @@ static int choose_team(const Emitter *e, const Node *reduction, int64_t rows, in
         return 1; /* neighbouring threads then read neighbouring elements */
     int64_t length = larger(columns, type_size(operand, reduction->attr.axis));
     bool few_rows = rows * length < (int64_t)e->lowering->target->multiprocessors * MAX_TEAM * MAX_VECTOR;
+    /* A wider team would keep the next kernel off its multiprocessor, for want of registers. */
+    if (rows <= e->lowering->target->multiprocessors && length > (int64_t)THREADS * MAX_VECTOR &&
+        length <= (int64_t)THREADS * ELEMENTS_EACH)
+        return THREADS;
     int team = 4;
     while (team < MAX_TEAM &&
            (int64_t)team * (few_rows || e->run.count ? MAX_VECTOR : ELEMENTS_EACH) < length)
@@ -104,6 +108,8 @@ Status generate_chain(Emitter *e) {
         kernel.statements = arena_printf(e->arena, "    chain_tiles<%d>(hooks);\n", THREADS);
     }
     kernel.grid.blocks = ceil_div(kernel.count, kernel.grid.threads / team);
+    if (kernel.grid.blocks <= e->lowering->target->multiprocessors)
+        kernel.grid.residence = RESIDES_BETWEEN;
     emit_launch(e, kernel);
     return SINTER_OK;
 }

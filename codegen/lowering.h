@@ -16,8 +16,9 @@ typedef struct Lowering {
 /* How a kernel shares multiprocessors with those that it overlaps. */
 typedef enum Residence {
     RESIDES_ANYHOW,
-    RESIDES_BESIDE, /* next to a spread kernel, whose split of the cache it must take */
-    RESIDES_SPREAD  /* a block on each multiprocessor, within spread_shared_bytes */
+    RESIDES_BESIDE,  /* next to a spread kernel, whose split of the cache it must take */
+    RESIDES_BETWEEN, /* the same, but too small to take room from the next one */
+    RESIDES_SPREAD   /* a block on each multiprocessor, within spread_shared_bytes */
 } Residence;
 
 /* The shared memory that leaves room for the next kernel's block. */
