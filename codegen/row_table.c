@@ -17,7 +17,7 @@ Address launch_row_table(Lowering *lowering, const Node *indexed, Address ids) {
     a->ids_each = axis ? type_stride(id_type, axis - 1) : count;
     a->rows_each = type_size(&indexed->operands[0]->type, axis);
     a->row_bytes = row_elements(indexed) * plain_bytes(state->type.element);
-    a->batches_each = type_bytes(&state->type) / (a->rows_each * a->row_bytes);
+    a->batches_each = type_elements(&state->type) / (a->rows_each * row_elements(indexed));
     launch_bind(lowering, &a->ids, ids);
     launch_bind(lowering, &a->pool, memory_address(state));
     launch_bind(lowering, &a->spare, lowering_scratch(lowering, (count + 1) * a->row_bytes));

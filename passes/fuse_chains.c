@@ -105,7 +105,7 @@ static void grow(Fusion *fusion) {
     const Node **reductions = find_reductions(fusion);
     const Value **cuts = NEW(fusion->arena, const Value *, fusion->graph->node_count);
     FOR_NODES_REVERSED (node, fusion->graph) {
-        if (node->op == OP_READ && row_update_of(node->results)) {
+        if (node->op == OP_READ && has_row_update(node->results)) {
             copy_into_demanders(fusion, node); /* write-in-place takes what is left */
             continue;
         }

@@ -27,18 +27,28 @@ const char *row_update_obstacle(const Node *set_rows) {
     return is_written_back(set_rows) ? NULL : "the table is not the state's own old value";
 }
 
-Node *row_update_of(const Value *read) {
+bool has_row_update(const Value *read) {
     for (int i = 0; read->node->op == OP_READ && i < read->use_count; i++) {
-        Node *user = read->users[i];
+        const Node *user = read->users[i];
         if (user->op == OP_SET_ROWS && user->operands[TABLE] == read && !row_update_obstacle(user))
-            return user;
+            return true;
     }
-    return NULL;
+    return false;
 }
 
+/* A body may read a state with several nodes, so this compares the states themselves. */
 bool gets_updated_rows(const Node *node) {
-    const Node *update = node->op == OP_GET_ROWS ? row_update_of(node->operands[TABLE]) : NULL;
-    return update && update->operands[IDS] == node->operands[IDS] && update->attr.axis == node->attr.axis;
+    if (node->op != OP_GET_ROWS || node->operands[TABLE]->node->op != OP_READ)
+        return false;
+    const Value *ids = node->operands[IDS];
+    for (int i = 0; i < ids->use_count; i++) {
+        const Node *user = ids->users[i];
+        if (user->op == OP_SET_ROWS && user->operands[IDS] == ids && user->attr.axis == node->attr.axis &&
+            !row_update_obstacle(user) &&
+            user->operands[TABLE]->node->attr.memory == node->operands[TABLE]->node->attr.memory)
+            return true;
+    }
+    return false;
 }
 
 int64_t row_elements(const Node *node) {

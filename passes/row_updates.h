@@ -13,8 +13,8 @@ enum { MAX_UPDATED_ROWS = 4096 };
 
 /* Why this set_rows, whose result is written to a state, must work on a copy; or NULL. */
 const char *row_update_obstacle(const Node *set_rows);
-/* The set_rows of a read's row update, or NULL. */
-Node *row_update_of(const Value *read);
+/* Whether the value is a read that a row update starts from. */
+bool has_row_update(const Value *read);
 /* Whether the node is a get_rows of exactly the rows that a row update replaces. */
 bool gets_updated_rows(const Node *node);
 /* Of a get_rows or a set_rows. */

@@ -123,7 +123,7 @@ static const Value *inner_value(const Value *result) {
 static int *find_last_readers(Fusion *fusion) {
     int *last = NEW(fusion->arena, int, fusion->graph->module->memories.count);
     FOR_NODES (node, fusion->graph) {
-        if (node->op == OP_READ && !(node->results->use_count == 1 && row_update_of(node->results)))
+        if (node->op == OP_READ && !(node->results->use_count == 1 && has_row_update(node->results)))
             last[node->attr.memory->index] = node->id;
         if (node->op == OP_FUSED)
             FOR_NODES (inner, node->attr.body)
