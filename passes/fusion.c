@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* The emitter recurses along a chain, and NVRTC would take minutes over a longer one. */
+enum { MAX_MEMBERS = 4096 };
+
 Group *group_start(Fusion *fusion, Node *anchor, int64_t rows) {
     Group *group = NEW(fusion->arena, Group, 1);
     *group = (Group){.anchor = anchor, .rows = rows, .result_count = anchor->result_count};
@@ -16,7 +19,8 @@ void group_own(Fusion *fusion, Group *group, Node *node) {
 }
 
 bool group_has_room(const Group *group, const Node *node) {
-    return group->operand_count + node->operand_count <= MAX_OPERANDS / 2 &&
+    return group->members.count < MAX_MEMBERS &&
+           group->operand_count + node->operand_count <= MAX_OPERANDS / 2 &&
            group->result_count + node->result_count <= MAX_RESULTS;
 }
 

@@ -92,6 +92,15 @@ def test_a_chain_of_500_elementwise_ops_is_one_kernel(script, explain):
         assert len(launch["ops"]) >= 500
 
 
+def test_a_chain_too_long_for_one_kernel_is_cut(script, explain):
+    path = script("""g:entry("e", function()
+      local x = g:input("x", "f32", { 64 })
+      for _ = 1, 10000 do x = x:sin() end
+      return { x = x }
+    end)""")
+    assert len(explain(path, "e")[0]["launches"]) == 3
+
+
 RULE = """local N = g:dim("N", 1, 2)
 local pool = g:state("pool", "f32", {{ {slots} {snapshots} 1, 16, 16 }})
 g:entry("e", function()
