@@ -1,5 +1,6 @@
 /* Generates batch products. For each group of tokens, the grid has the blocks of each part in turn. */
-#include "codegen/batch_tiling.h"
+#include "codegen/batch_product.h"
+
 #include "codegen/fused.h"
 #include "kernels/batch.h"
 
@@ -36,30 +37,53 @@ static const char *write_source(Emitter *e, const Value *w, int box_rows, int sl
     return text_string(&source);
 }
 
-static void write_part(Emitter *e, const Part *part, BatchTiling t, int index, int64_t first_block,
-                       Text *out) {
-    const Node *product = part->results.items[0]->node;
-    const TensorType *x = &product->operands[0]->type, *w = &product->operands[1]->type;
-    int width = type_size(w, 0) % MAX_VECTOR ? 1 : MAX_VECTOR;
-    const char *finish = arena_printf(e->arena, "finish%d", index);
-    hook_vector_sinks(e, finish, part->sinks, width, part->results.items, part->results.count);
-    const char *input = emit_pointer(e, address_inside(e, product->operands[0]->node));
+static const char *write_sources(Emitter *e, const Part *part, BatchTiling t) {
     Text weights = {.arena = e->arena};
     for (int i = 0; i < part->results.count; i++)
         text_printf(
             &weights, "%s%s", i ? ", " : "",
             write_source(e, part->results.items[i]->node->operands[1], batch_rows(part, t), t.slices));
+    return text_string(&weights);
+}
+
+static void write_part(Emitter *e, const Part *part, BatchTiling t, int index, int64_t first_block,
+                       BatchCall (*call_for)(Emitter *, const Part *, BatchTiling), Text *out) {
+    const Node *product = first_product(part);
+    const TensorType *w = &product->operands[1]->type;
+    int width = type_size(w, -2) % MAX_VECTOR ? 1 : MAX_VECTOR;
+    const char *finish = arena_printf(e->arena, "finish%d", index);
+    hook_vector_sinks(e, finish, part->sinks, width, part->results.items, part->results.count);
+    const char *input = emit_pointer(e, address_inside(e, product->operands[0]->node));
+    BatchCall call = call_for(e, part, t);
     text_printf(out,
                 "        using Tiling = BatchTiling<%" PRId64 ", %d, %d, %d, %d, %d, %d, %d>;\n"
-                "        constexpr BatchPart part = {%" PRId64 ", %d, %s};\n",
-                type_size(w, 1), t.splits, t.bands, t.slices, batch_tiles(part, t), t.tokens, t.stages,
-                t.token_stages, type_size(w, 0), part->is_constant, emit_step_extent(e, live_tokens(x)));
-    text_printf(out,
-                "        batch_product<Tiling, %d%s>(\n"
-                "            args.site, part, group, block - %" PRId64 ", %s, {%s}, %s,\n"
+                "        %s<Tiling, %d%s>(\n"
+                "            %s, block - %" PRId64 ", %s, {%s},\n"
                 "            [&](int64_t vector, const float *held) { hooks.%s(vector, held); });\n",
-                width, part_types(e, part), first_block, input, text_string(&weights),
-                write_split(e, part, t, ceil_div(type_rows(x), t.tokens)), finish);
+                type_size(w, -1), t.splits, t.bands, t.slices, batch_tiles(part, t), t.tokens, t.stages,
+                t.token_stages, call.function, width, part_types(e, part), call.arguments, first_block, input,
+                write_sources(e, part, t), finish);
+}
+
+int64_t write_batch_parts(Emitter *e, Parts parts, BatchTiling t,
+                          BatchCall (*call_for)(Emitter *, const Part *, BatchTiling), Text *out) {
+    int64_t blocks = 0;
+    e->outermost_is_live = true;
+    for (int i = 0; i < parts.count; i++) {
+        int64_t first_block = blocks;
+        blocks += batch_runs(&parts.items[i], t) * t.splits;
+        text_printf(out, "%sif (block < %" PRId64 ") {\n", i ? "    } else " : "    ", blocks);
+        write_part(e, &parts.items[i], t, i, first_block, call_for, out);
+    }
+    return blocks;
+}
+
+static BatchCall batch_call(Emitter *e, const Part *part, BatchTiling t) {
+    const TensorType *x = &first_product(part)->operands[0]->type, *w = weight_type(part->results.items[0]);
+    return (BatchCall){"batch_product",
+                       arena_printf(e->arena, "args.site, {%" PRId64 ", %d, %s}, %s, group", type_size(w, 0),
+                                    part->is_constant, emit_step_extent(e, live_tokens(x)),
+                                    write_split(e, part, t, ceil_div(type_rows(x), t.tokens)))};
 }
 
 Status generate_batch_product(Emitter *e) {
@@ -67,16 +91,8 @@ Status generate_batch_product(Emitter *e) {
     Parts parts = find_parts(e);
     const TensorType *x = &parts_input(parts)->type;
     BatchTiling t = choose_batch_tiling(target, parts);
-    e->outermost_is_live = true;
-
     Text branches = {.arena = e->arena};
-    int64_t blocks = 0;
-    for (int i = 0; i < parts.count; i++) {
-        int64_t first_block = blocks;
-        blocks += batch_runs(&parts.items[i], t) * t.splits;
-        text_printf(&branches, "%sif (block < %" PRId64 ") {\n", i ? "    } else " : "    ", blocks);
-        write_part(e, &parts.items[i], t, i, first_block, &branches);
-    }
+    int64_t blocks = write_batch_parts(e, parts, t, batch_call, &branches);
     const char *statements =
         arena_printf(e->arena,
                      "    release_next_kernel();\n"

@@ -25,7 +25,7 @@ int batch_rows(const Part *part, BatchTiling t) {
 }
 
 int64_t batch_runs(const Part *part, BatchTiling t) {
-    return ceil_div(type_size(weight_type(part->results.items[0]), 0), batch_rows(part, t));
+    return ceil_div(type_size(weight_type(part->results.items[0]), -2), batch_rows(part, t));
 }
 
 int64_t batch_results(const Part *part, BatchTiling t) {
@@ -33,7 +33,7 @@ int64_t batch_results(const Part *part, BatchTiling t) {
 }
 
 static int part_columns(const Part *part) {
-    return (int)type_size(weight_type(part->results.items[0]), 1);
+    return (int)type_size(weight_type(part->results.items[0]), -1);
 }
 
 /* The most that one block has. */
@@ -81,14 +81,14 @@ static int64_t shared_for_each(const Target *target, int blocks) {
     return (target->shared_bytes + RESERVED_SHARED_BYTES) / blocks - 2 * RESERVED_SHARED_BYTES;
 }
 
-static bool fits(const Target *target, Parts parts, BatchTiling t, int blocks) {
+bool batch_fits(const Target *target, Parts parts, BatchTiling t, int blocks) {
     int64_t registers = thread_registers(parts, t);
     return batch_shared_bytes(parts, t) <= shared_for_each(target, blocks) && registers <= MOST_REGISTERS &&
            registers * round_up((int64_t)blocks * batch_threads(t), 128) <= REGISTERS;
 }
 
 int batch_resident_blocks(const Target *target, Parts parts, BatchTiling t) {
-    return fits(target, parts, t, 2) ? 2 : 1;
+    return batch_fits(target, parts, t, 2) ? 2 : 1;
 }
 
 /* A round takes as long as the busiest of the schedulers, shared memory and the path from the L2 cache. */
@@ -135,7 +135,7 @@ static void try_shape(Search *search, BatchTiling t) {
          t.splits *= 2)
         for (t.stages = 2; t.stages <= smaller(MOST_STAGES, block_rounds(part, t) + 1); t.stages++) {
             t.token_stages = search->target->hopper ? (int)smaller(t.stages, t.tokens > 8 ? 2 : 3) : t.stages;
-            if (!fits(search->target, search->parts, t, 1))
+            if (!batch_fits(search->target, search->parts, t, 1))
                 break;
             int64_t cycles = launch_cycles(search->target, search->parts, t) - t.stages;
             if (cycles < search->cycles) {

@@ -23,3 +23,5 @@ int64_t batch_results(const Part *part, BatchTiling t);
 int64_t batch_shared_bytes(Parts parts, BatchTiling t);
 /* How many blocks a multiprocessor should have room for. */
 int batch_resident_blocks(const Target *target, Parts parts, BatchTiling t);
+/* Whether it has room for this many. */
+bool batch_fits(const Target *target, Parts parts, BatchTiling t, int blocks);

@@ -54,6 +54,7 @@ static Planner *const planners[OP_COUNT] = {
     [OP_GATHER]      = lower_gather,
     [OP_SET_ROWS]    = lower_set_rows,
     [OP_PRODUCT]     = lower_product,
+    [OP_EXPERT_PRODUCT] = lower_expert_product,
     [OP_ATTENTION]   = lower_attention,
     [OP_DELTA]       = lower_delta,
     [OP_FUSED]       = lower_fused,

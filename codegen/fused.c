@@ -5,14 +5,16 @@
 #include "passes/passes.h"
 
 static Status generate_product(Emitter *e) {
-    return product_is_batched(body_find(e->lowering->node, OP_PRODUCT)) ? generate_batch_product(e)
-                                                                        : generate_matvec(e);
+    const Node *product = streamed_product(e->lowering->node);
+    if (!product_is_batched(product))
+        return generate_matvec(e);
+    return product->op == OP_PRODUCT ? generate_batch_product(e) : generate_grouped_product(e);
 }
 
 static Status generate(void *argument) {
     Emitter *e = argument;
     const Node *fused = e->lowering->node;
-    return body_find(fused, OP_PRODUCT)     ? generate_product(e)
+    return streamed_product(fused)          ? generate_product(e)
            : body_find(fused, OP_ATTENTION) ? generate_attention(e)
            : body_find(fused, OP_DELTA)     ? generate_delta(e)
                                             : generate_chain(e);

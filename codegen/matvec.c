@@ -1,4 +1,5 @@
 /* Plans narrow products: the blocks that each part gets, and their source. */
+#include "codegen/experts.h"
 #include "codegen/families.h"
 #include "codegen/fused.h"
 #include "codegen/matvec_tiling.h"
@@ -12,10 +13,10 @@ enum { FEW_THREADS = 256, MANY_THREADS = 480, LONG_STREAM_BYTES = 256 << 10 };
 
 static MatvecPart part_shape(const Node *product, int64_t blocks) {
     const TensorType *w = &product->operands[1]->type;
-    return (MatvecPart){.rows = (int32_t)type_size(w, 0),
-                        .columns = (int32_t)type_size(w, 1),
-                        .row_blocks = (int32_t)smaller(blocks, type_size(w, 0)),
-                        .tokens = live_tokens(&product->operands[0]->type)};
+    return (MatvecPart){.rows = (int32_t)type_size(w, -2),
+                        .columns = (int32_t)type_size(w, -1),
+                        .row_blocks = (int32_t)smaller(blocks, type_size(w, -2)),
+                        .tokens = live_tokens(&product->results->type)};
 }
 
 static int piece_width(const TensorType *w) {
@@ -48,10 +49,11 @@ Status lower_matvec(Lowering *lowering) {
 }
 
 /* One block for each multiprocessor, each going to the part that has the most bytes for a block, so that all
- * finish together. */
+ * finish together. A token's chosen experts share them. */
 static int64_t *share_blocks(Emitter *e, Parts parts) {
     int64_t *blocks = NEW(e->arena, int64_t, parts.count);
-    for (int given = 0; given < larger(e->lowering->target->multiprocessors, parts.count); given++) {
+    int64_t total = e->lowering->target->multiprocessors / choices_of(first_product(parts.items));
+    for (int given = 0; given < larger(total, parts.count); given++) {
         int neediest = 0;
         for (int i = 1; i < parts.count; i++)
             if (parts.items[i].bytes * blocks[neediest] > parts.items[neediest].bytes * blocks[i])
@@ -85,21 +87,33 @@ static int choose_threads(const Emitter *e, Parts parts, int64_t columns) {
                                               is_long ? MANY_THREADS : FEW_THREADS));
 }
 
+/* Each of a token's choices counts as a token, whose blocks first find their expert. */
+static const char *write_choice(Emitter *e, const Node *product, int64_t first_block) {
+    if (product->op != OP_EXPERT_PRODUCT)
+        return "";
+    return arena_printf(e->arena,
+                        "        int64_t expert = chosen_expert(args.site, part, blockIdx.x - %" PRId64
+                        ", %s, %d);\n",
+                        first_block, emit_pointer(e, address_inside(e, product->operands[2]->node)),
+                        expert_shape(product).experts);
+}
+
 static void write_part(Emitter *e, const Part *part, const MatvecPart *p, const MatvecTiling *t, int index,
                        int64_t first_block, Text *out) {
     const char *finish = arena_printf(e->arena, "finish%d", index);
     hook_vector_sinks(e, finish, part->sinks, 1, part->results.items, part->results.count);
     text_printf(out,
                 "        constexpr MatvecPart part = {%d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %s};\n"
-                "        matvec<MatvecTiling<%d, %d, %d, %d, %s>%s>(\n"
+                "%s        matvec<MatvecTiling<%d, %d, %d, %d, %s>%s>(\n"
                 "            args.site, part, blockIdx.x - %" PRId64 ", {%s},\n"
-                "            [&](int token, auto sink) { hooks.input(token, sink); },\n"
+                "            [&](int token, auto sink) { hooks.input(token / %d, sink); },\n"
                 "            [&](int64_t offset) { return hooks.%s(offset); });\n",
                 p->rows, p->columns, p->row_blocks, p->lanes, p->step_rows, p->chunk_rows, p->early_slots,
-                p->slot_bytes, p->sums_at, p->token_at, emit_step_extent(e, p->tokens), t->threads, t->rows,
-                t->depth, t->slots,
+                p->slot_bytes, p->sums_at, p->token_at, emit_step_extent(e, p->tokens),
+                write_choice(e, first_product(part), first_block), t->threads, t->rows, t->depth, t->slots,
                 t->integer ? "IntegerInput" : arena_printf(e->arena, "FloatInput<%d>", t->width),
-                part_types(e, part), first_block, part_weights(e, part), finish);
+                part_types(e, part), first_block, part_weights(e, part), pairs_per_input(first_product(part)),
+                finish);
 }
 
 Status generate_matvec(Emitter *e) {
@@ -124,7 +138,7 @@ Status generate_matvec(Emitter *e) {
         if (!tiling.integer && tiling.width == UNIT)
             resident = 1; /* the token takes too many registers */
         int64_t first_block = grid.blocks;
-        grid.blocks += shape.row_blocks * type_rows(&x->type);
+        grid.blocks += shape.row_blocks * type_rows(&part->results.items[0]->type);
         grid.shared_bytes = larger(grid.shared_bytes, tiling.shared_bytes);
         text_printf(&statements, " if (blockIdx.x < %" PRId64 ") {\n", grid.blocks);
         write_part(e, part, &shape, &tiling, i, first_block, &statements);

@@ -21,6 +21,7 @@ Status lower_reduce(Lowering *lowering);
 Status lower_conv(Lowering *lowering); /* and conv_window */
 Status lower_set_rows(Lowering *lowering);
 Status lower_wide_product(Lowering *lowering);
+Status lower_expert_product(Lowering *lowering);
 
 /* Both convert a tensor of any type to one of the same shape, or that it broadcasts to, and a plain type. The
  * first goes element by element; the second streams where it can. */

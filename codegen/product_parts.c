@@ -1,5 +1,7 @@
 #include "codegen/product_parts.h"
 
+#include <inttypes.h>
+
 const TensorType *weight_type(const Value *result) {
     return &result->node->operands[1]->type;
 }
@@ -38,7 +40,7 @@ static void merge_part(Emitter *e, Part *into, const Part *part) {
 Parts find_parts(Emitter *e) {
     Parts parts = {0};
     FOR_NODES (node, e->body) {
-        if (node->op != OP_PRODUCT)
+        if (!is_product(node->op))
             continue;
         Part part = {.sinks = sinks_of(e, node->results),
                      .bytes = type_bytes(weight_type(node->results)),
@@ -63,8 +65,12 @@ int64_t parts_bytes(Parts parts) {
     return bytes;
 }
 
+const Node *first_product(const Part *part) {
+    return part->results.items[0]->node;
+}
+
 const Value *parts_input(Parts parts) {
-    return parts.items[0].results.items[0]->node->operands[0];
+    return first_product(parts.items)->operands[0];
 }
 
 const char *parts_kernel_name(Emitter *e, Parts parts, const char *family) {
@@ -87,7 +93,11 @@ const char *part_weights(Emitter *e, const Part *part) {
     Text weights = {.arena = e->arena};
     for (int i = 0; i < part->results.count; i++) {
         const Value *w = part->results.items[i]->node->operands[1];
-        text_printf(&weights, "%s%s", i ? ", " : "", emit_pointer(e, address_inside(e, w->node)));
+        const char *pointer = emit_pointer(e, address_inside(e, w->node));
+        if (part->results.items[i]->node->op == OP_EXPERT_PRODUCT)
+            pointer = arena_printf(e->arena, "(const char *)%s + expert * %" PRId64, pointer,
+                                   type_bytes(&w->type) / type_size(&w->type, 0));
+        text_printf(&weights, "%s%s", i ? ", " : "", pointer);
     }
     return text_string(&weights);
 }

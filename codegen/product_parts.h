@@ -15,12 +15,14 @@ typedef LIST(Part) Parts;
 
 Parts find_parts(Emitter *e);
 int64_t parts_bytes(Parts parts);
+const Node *first_product(const Part *part);
 /* The input that all the products share. */
 const Value *parts_input(Parts parts);
 /* The family's name, then the type of each weight. */
 const char *parts_kernel_name(Emitter *e, Parts parts, const char *family);
 
-/* A part's weights in source: their types, each after a comma, and a list of pointers to them. */
+/* A part's weights in source: their types, each after a comma, and a list of pointers to them. Those of
+ * experts depend on a variable `expert`. */
 const char *part_types(Emitter *e, const Part *part);
 const char *part_weights(Emitter *e, const Part *part);
 

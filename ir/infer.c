@@ -79,7 +79,7 @@ static bool passes_anything(Op op) {
 
 static bool takes_quantised(Op op, int operand) {
     return passes_anything(op) || op == OP_CAST || op == OP_PACK || op == OP_UNPACK || op == OP_RESHAPE ||
-           (op == OP_GET_ROWS && operand == 0) || (op == OP_PRODUCT && operand == 1);
+           (op == OP_GET_ROWS && operand == 0) || (is_product(op) && operand == 1);
 }
 
 static bool takes_history(Op op, int operand) {

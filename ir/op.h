@@ -54,3 +54,8 @@ typedef struct OpInfo {
 const OpInfo *op_info(Op op);
 bool op_from_name(const char *name, Op *out_op);
 bool op_is(Op op, unsigned any_of_flags);
+
+/* Operand 0 is the input, and operand 1 the weight. */
+static inline bool is_product(Op op) {
+    return op == OP_PRODUCT || op == OP_EXPERT_PRODUCT;
+}

@@ -37,6 +37,19 @@ Status infer_product(const Inference *in) {
     return SINTER_OK;
 }
 
+Status infer_expert_product(const Inference *in) {
+    const TensorType *x = operand_type(in, 0), *w = operand_type(in, 1), *ids = operand_type(in, 2);
+    REQUIRE(!is_integer(x->element) && !is_integer(w->element), "x and the matrices must be floats");
+    REQUIRE(w->rank == 3 && !type_has_dim(w), "the matrices must be [experts, N, K], of fixed shape");
+    REQUIRE(ids->element == TYPE_I32 && ids->rank == 2 && !ids->shape[1].dim,
+            "the ids must be i32[tokens, choices], with a fixed number of choices");
+    TensorType wanted = leading_axes(ids, x->rank < 3);
+    push_axis(&wanted, from_end(w, 1));
+    TRY(require_shape(in, "x", x, &wanted));
+    push_axis(add_result(in, TYPE_F32, ids), from_end(w, 2));
+    return SINTER_OK;
+}
+
 /* Both end in [heads, size]. */
 static Status check_heads(const Inference *in, const TensorType *all, const TensorType *shared) {
     for (int back = 1; back <= 2; back++)

@@ -76,8 +76,8 @@ struct ScratchSplit {
 
 // x is bf16. finish((token * rows + row) / Width, held) gets `Width` elements of each weight's product.
 template <class Tiling, int Width, ElementType... Types, class Split, class Finish>
-DEVICE void batch_product(const Site &site, const BatchPart &part, int group, int block, const void *x,
-                          const WeightSource (&weights)[sizeof...(Types)], Split sharing, Finish finish) {
+DEVICE void batch_product(const Site &site, const BatchPart &part, Split sharing, int group, int block,
+                          const void *x, const WeightSource (&weights)[sizeof...(Types)], Finish finish) {
     int first_token = group * Tiling::TOKENS, run = block / Tiling::SPLITS, split = block % Tiling::SPLITS;
     int first_row = run * Tiling::ROWS;
     int tokens = (int)smaller(step_extent(site.step, part.tokens) - first_token, Tiling::TOKENS);

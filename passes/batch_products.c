@@ -11,16 +11,31 @@
 
 static void grow(Fusion *fusion) {
     FOR_NODES (node, fusion->graph)
-        if (node->op == OP_PRODUCT && product_is_batched(node))
+        if (is_product(node->op) && product_is_batched(node))
             group_start(fusion, node, 0);
+}
+
+/* The sum that alone takes an expert product's results, perhaps weighted. They are a layer's largest tensor,
+ * so they reach it as bf16. */
+static Node *sum_over_choices(const Node *product) {
+    const Value *terms = product->results;
+    if (terms->use_count == 1 && terms->users[0]->op == OP_MUL)
+        terms = terms->users[0]->results;
+    Node *user = terms->use_count == 1 ? terms->users[0] : NULL;
+    return user && user->op == OP_SUM && user->attr.axis == 1 ? user : NULL;
 }
 
 Status batch_products(Graph *graph, const PassOptions *options) {
     (void)options;
     InputCasts *casts = NEW(&graph->module->arena, InputCasts, graph->value_count);
-    FOR_NODES (node, graph)
-        if (node->op == OP_PRODUCT && product_suits_batch(node))
-            TRY(cast_input(node, TYPE_BF16, &casts[node->operands[0]->id]));
+    FOR_NODES (node, graph) {
+        if (!is_product(node->op) || !product_suits_batch(node))
+            continue;
+        TRY(cast_input(node, TYPE_BF16, &casts[node->operands[0]->id]));
+        Node *sum = node->op == OP_EXPERT_PRODUCT ? sum_over_choices(node) : NULL;
+        if (sum && sum->operands[0]->node->op != OP_CAST)
+            TRY(cast_input(sum, TYPE_BF16, &casts[sum->operands[0]->id]));
+    }
     graph_tidy(graph);
     return fuse(graph, "batch-products", grow);
 }

@@ -3,7 +3,7 @@
  *
  * No growth can make a cycle. A node's level is the most whole operators on any path that ends at it; a group
  * takes a consumer only if its other operands are of lower level, and a producer only if nothing else needs
- * it. */
+ * it. A group that only one consumer needs can also wait for that one's other operands. */
 #pragma once
 
 #include "passes/rows.h"
@@ -16,6 +16,8 @@ typedef struct Group {
     int64_t rows;
     int epilogue_results; /* how many of the anchor's results, from the first, an epilogue may follow */
     const Value *stored;  /* an operand that stays in memory, even for an epilogue that could compute it */
+    const Value *ids;     /* another, which chooses the anchor's weights */
+    bool can_wait;        /* it may run later than its level, to take a consumer that alone needs it */
     int operand_count, result_count; /* upper bounds */
 } Group;
 

@@ -24,6 +24,17 @@ static Group *candidate(const Epilogues *epilogues, const Node *node) {
     return deepest;
 }
 
+/* Whether nothing but the node needs any of the group's values. */
+static bool is_only_exit(const Epilogues *epilogues, const Group *group, const Node *node) {
+    for (int m = 0; m < group->members.count; m++) {
+        const Value *value = group->members.items[m]->results;
+        for (int i = 0; i < value->use_count; i++)
+            if (value->users[i] != node && epilogues->fusion->owner[value->users[i]->id] != group)
+                return false;
+    }
+    return true;
+}
+
 static bool can_follow(const Epilogues *epilogues, const Group *group, const Node *node) {
     const int *level = epilogues->fusion->level;
     if (is_long_reduction(node) && type_elements(&node->results->type) != group->rows)
@@ -32,7 +43,8 @@ static bool can_follow(const Epilogues *epilogues, const Group *group, const Nod
         const Value *operand = node->operands[i];
         if (is_on_chip(epilogues, operand, group)
                 ? !keeps_offsets(node, i) && !keeps_rows(node, i, group->rows)
-                : level[operand->node->id] >= level[group->anchor->id])
+                : level[operand->node->id] >= level[group->anchor->id] &&
+                      !(group->can_wait && is_only_exit(epilogues, group, node)))
             return false;
     }
     return group->members.count < MAX_OPERANDS / 8;

@@ -24,7 +24,7 @@ static bool takes_operand(const Value *value) {
 
 void add_demand(Fusion *fusion, const Value *value, Demand demand) {
     ValueNeeds *needs = &fusion->needs[value->id];
-    if (value == demand.group->stored)
+    if (value == demand.group->stored || value == demand.group->ids)
         return;
     if (demand.rows == type_elements(&value->type))
         demand.route = 0; /* one element a row: there is only one index */
@@ -117,6 +117,21 @@ Group *sole_demander(const Fusion *fusion, const Node *node) {
     return needs->demands.items[0].group;
 }
 
+/* Experts start only once their router has ended, so the two cannot merge. Each computes their common input,
+ * which costs less than a launch for it. */
+static bool is_shared_with_experts(const Fusion *fusion, const Node *node) {
+    const ValueNeeds *needs = &fusion->needs[node->results->id];
+    const Group *router = NULL;
+    for (int i = 0; i < needs->demands.count; i++) {
+        Demand demand = needs->demands.items[i];
+        if (!group_can_compute(fusion, demand.group, node) ||
+            (!demand.group->ids && router && router != demand.group))
+            return false;
+        router = demand.group->ids ? router : demand.group;
+    }
+    return router && !needs->escapes;
+}
+
 bool try_absorb(Fusion *fusion, Node *node) {
     if (!op_is(node->op, CAN_INLINE))
         return false;
@@ -125,7 +140,7 @@ bool try_absorb(Fusion *fusion, Node *node) {
         absorb_into(fusion, group, node);
         return true;
     }
-    if (!op_is(node->op, IS_FREE))
+    if (!op_is(node->op, IS_FREE) && !is_shared_with_experts(fusion, node))
         return false;
     copy_into_demanders(fusion, node);
     return !fusion->needs[node->results->id].escapes;

@@ -10,10 +10,17 @@
 /* More weights in a kernel cost more to compile, and save little. */
 enum { MAX_MERGED = 8 };
 
+/* Of two expert products, each plain or alone in a fused node. */
+static bool choose_alike(const Node *a, const Node *b) {
+    return a->operands[2] == b->operands[2] &&
+           type_size(&a->operands[1]->type, 0) == type_size(&b->operands[1]->type, 0);
+}
+
 static bool are_siblings(const Node *first, const Node *other) {
-    const Node *product = streamed_product(other);
-    return product && other->operands[0] == first->operands[0] &&
-           product_is_batched(product) == product_is_batched(streamed_product(first));
+    const Node *product = streamed_product(other), *first_product = streamed_product(first);
+    return product && product->op == first_product->op && other->operands[0] == first->operands[0] &&
+           product_is_batched(product) == product_is_batched(first_product) &&
+           (product->op == OP_PRODUCT || choose_alike(first, other));
 }
 
 static void merge_with_siblings(Fusion *fusion, Node *product) {

@@ -40,7 +40,7 @@ Status passes_run_all(Module *module, const PassOptions *options);
 /* The widest product that streams packed weights once (the matvec family), and the longest row that it holds
  * in shared memory on every target. */
 enum { MATVEC_MAX_TOKENS = 8, MATVEC_MAX_COLUMNS = 20480 };
-/* Whether that family takes this product. */
+/* Whether that family takes this product. Of an expert product it takes any number of tokens. */
 bool product_is_narrow(const Node *product);
 
 /* The most tokens that go to tensor cores with the weights as they are stored (the batch family). Against

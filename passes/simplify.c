@@ -84,7 +84,7 @@ static void become(Node *node, Op op, int operand_count, Attributes attr) {
 
 /* The operand that the op widens by itself, or -1. */
 static int widened_operand(const Node *node) {
-    return node->op == OP_PRODUCT ? 1 : node->op == OP_GET_ROWS || node->op == OP_CAST ? 0 : -1;
+    return is_product(node->op) ? 1 : node->op == OP_GET_ROWS || node->op == OP_CAST ? 0 : -1;
 }
 
 static void skip_widening_cast(Node *node) {

@@ -26,6 +26,7 @@ static Meaning *const meanings[OP_COUNT] = {
     [OP_ARGSORT] = eval_selection,
     [OP_TOP_K] = eval_selection,
     [OP_PRODUCT] = eval_product,
+    [OP_EXPERT_PRODUCT] = eval_expert_product,
     [OP_ATTENTION] = eval_attention,
     [OP_CONV] = eval_conv,
     [OP_CONV_WINDOW] = eval_conv_window,

@@ -71,7 +71,7 @@ Status eval_pack(const Operation *op) {
                        (Tasks){pack_rows, op, ceil_div(tensor_rows(op->in[0]), ROWS_PER_PACK), 0});
 }
 
-static Status check_index(int64_t index, int64_t length) {
+Status check_index(int64_t index, int64_t length) {
     if (index >= 0 && index < length)
         return SINTER_OK;
     return FAIL(SINTER_INVALID, "index %lld is out of range for a length of %lld", (long long)index,

@@ -86,3 +86,16 @@ Status eval_product(const Operation *op) {
     free(floats.data);
     return status;
 }
+
+Status eval_expert_product(const Operation *op) {
+    const Tensor *inputs = op->in[0], *ids = op->in[2];
+    for (int64_t pair = 0; pair < tensor_count(ids, 2); pair++) {
+        int64_t expert = (int64_t)tensor_get(ids, pair);
+        TRY(check_index(expert, op->in[1]->shape[0]));
+        Tensor x = tensor_part(inputs, inputs->rank - 1, inputs->rank == 3 ? pair : pair / ids->shape[1]);
+        Tensor w = tensor_part(op->in[1], 1, expert), out = tensor_part(op->out[0], 2, pair);
+        TRY(eval_product(
+            &(Operation){.step = op->step, .workers = op->workers, .in = {&x, &w}, .out = {&out}}));
+    }
+    return SINTER_OK;
+}

@@ -16,6 +16,14 @@ function Tensor:linear(...)
   return bias and y + bias or y
 end
 
+---For each token, its product with each of the matrices that its ids choose. x is [T, in] or [T, k, in].
+---@param ... any weights [experts, out, in], ids i32 [T, k]
+---@return sinter.Tensor # [T, k, out]
+function Tensor:expert_linear(...)
+  local weights, ids = check.arguments("expert_linear(weights: tensor, ids: tensor)", ...)
+  return trace.apply("expert_product", { self, weights, ids })
+end
+
 ---@param other sinter.Tensor
 ---@return sinter.Tensor
 function Tensor:matmul(other)

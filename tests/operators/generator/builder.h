@@ -93,4 +93,4 @@ Item *row_ids(Builder *b, const TensorType *table, int axis);
 
 /* A weight of any type that can have that shape. */
 Item *matrix(Builder *b, TensorType shape);
-Move move_product, move_batched_product, move_state, move_attention, move_conv, move_delta;
+Move move_product, move_batched_product, move_experts, move_state, move_attention, move_conv, move_delta;

@@ -16,12 +16,13 @@ Item *matrix(Builder *b, TensorType shape) {
 }
 
 /* The elements of `w` have random signs, so a sum grows with the root of its length. */
-static Item *product(Builder *b, Item *x, Item *w) {
-    if (!x || !w)
-        return NULL;
+static Bound product_bound(const Builder *b, const Item *x, const Item *w) {
     double growth = w->bound.size * sqrt((double)type_size(type_of(x), -1));
-    Bound bound = {x->bound.size * growth, (x->bound.error + product_rounding(b) * x->bound.size) * growth};
-    return EMIT(b, OP_PRODUCT, NO_ATTRIBUTES, bound, x, w);
+    return (Bound){x->bound.size * growth, (x->bound.error + product_rounding(b) * x->bound.size) * growth};
+}
+
+static Item *product(Builder *b, Item *x, Item *w) {
+    return x && w ? EMIT(b, OP_PRODUCT, NO_ATTRIBUTES, product_bound(b, x, w), x, w) : NULL;
 }
 
 static Item *linear(Builder *b, Item *x, int64_t rows) {
@@ -59,6 +60,26 @@ Item *move_batched_product(Builder *b, Item *x) {
     bool stored = !type_has_dim(&shape) && shape.rank <= 4 && random_chance(&b->random, 50);
     Item *w = stored ? matrix(b, shape) : fresh(b, shape);
     return product(b, as_float(b, x), w);
+}
+
+enum { EXPERTS = 5 };
+
+static Item *expert_linear(Builder *b, Item *x, Item *ids, int64_t rows) {
+    if (!x)
+        return NULL;
+    Item *w = matrix(b, type_fixed(TYPE_F32, 3, (int64_t[]){EXPERTS, rows, type_size(type_of(x), -1)}));
+    return w ? EMIT(b, OP_EXPERT_PRODUCT, NO_ATTRIBUTES, product_bound(b, x, w), x, w, ids) : NULL;
+}
+
+/* One layer of experts, or two that share their ids. */
+Item *move_experts(Builder *b, Item *x) {
+    const TensorType *type = type_of(x);
+    if (type->rank != 2 || type->shape[1].dim)
+        return NULL;
+    Item *ids =
+        indices(b, with_axis(first_axes(type, 1), extent_fixed(RANDOM_OF(&b->random, 1, 2, 3))), EXPERTS);
+    Item *y = expert_linear(b, as_float(b, x), ids, RANDOM_OF(&b->random, 5, 32, 64));
+    return random_chance(&b->random, 50) ? y : expert_linear(b, y, ids, RANDOM_OF(&b->random, 7, 32));
 }
 
 static Item *read_state(Builder *b, const Memory *state, Bound bound) {

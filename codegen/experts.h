@@ -1,0 +1,10 @@
+/* An expert product's shape, as its kernels see it. */
+#pragma once
+
+#include "ir/graph.h"
+#include "kernels/experts.h"
+
+ExpertShape expert_shape(const Node *product);
+/* These are 1 for an ordinary product. */
+int64_t choices_of(const Node *product);
+int pairs_per_input(const Node *product);
