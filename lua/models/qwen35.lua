@@ -1,13 +1,15 @@
--- Qwen3.5, dense: gated delta nets, with gated attention in every fourth layer.
+-- Qwen3.5, dense or with experts, and Qwen3-Next: gated delta nets, with gated attention in every fourth layer.
 -- Wherever two names stand together, the first is GGUF's and the second Hugging Face's.
 local sinter = require "sinter"
 local chat = require "sinter.chat"
+local experts = require "sinter.experts"
 local language = require "sinter.language"
 local layers = require "sinter.layers"
 
 local g = sinter.graph { precision = "reduced" }
 local config = g:checkpoint()
 local gguf = config.format == "gguf"
+local is_next = config.architecture == "qwen3next" or config.architecture == "qwen3_next"
 
 config:expect("hidden_act", "silu")
 config:expect("layer_types", "linear_attention", "full_attention")
@@ -62,18 +64,49 @@ local function attention(block)
   end
 end
 
+local key_heads = config:number("ssm.group_count", "linear_num_key_heads")
+local key_size = config:number("ssm.state_size", "linear_key_head_dim")
+local heads = config:number("ssm.time_step_rank", "linear_num_value_heads")
+local value_size = gguf and config:number "ssm.inner_size" // heads or config:number "linear_value_head_dim"
+
+---Qwen3-Next's folders hold one matrix, with the rows of q, k, v and the gate for each key head in turn.
+---@param block sinter.Block
+---@return sinter.Layer qkv_proj
+---@return sinter.Layer gate_proj
+local function wide_projections(block)
+  if gguf or not is_next then
+    return block:linear("attn_qkv", "linear_attn.in_proj_qkv"), block:linear("attn_gate", "linear_attn.in_proj_z")
+  end
+  local values = heads // key_heads * value_size
+  local by_head = block:parameters("linear_attn.in_proj_qkvz"):unflatten(0, { key_heads, -1 })
+  local q, k, v, gate = by_head:split({ key_size, key_size, values, values }, 1)
+  local qkv = sinter.cat { q:flatten(0, 1), k:flatten(0, 1), v:flatten(0, 1) }
+  return layers.linear(qkv), layers.linear(gate:flatten(0, 1))
+end
+
+---Qwen3-Next interleaves these two in the same way, in both formats.
+---@param block sinter.Block
+---@return fun(x: sinter.Tensor): sinter.Tensor, sinter.Tensor # beta and the step, before their activations
+local function narrow_projections(block)
+  if is_next then
+    local both_proj = block:linear("ssm_ba", "linear_attn.in_proj_ba")
+    return function(x)
+      local beta, step = both_proj(x):unflatten(-1, { key_heads, -1 }):chunk(2, -1)
+      return beta:flatten(-2), step:flatten(-2)
+    end
+  end
+  local beta_proj = block:linear("ssm_beta", "linear_attn.in_proj_b")
+  local step_proj = block:linear("ssm_alpha", "linear_attn.in_proj_a")
+  return function(x)
+    return beta_proj(x), step_proj(x)
+  end
+end
+
 ---@param block sinter.Block
 ---@return sinter.Layer
 local function delta_net(block)
-  local key_heads = config:number("ssm.group_count", "linear_num_key_heads")
-  local key_size = config:number("ssm.state_size", "linear_key_head_dim")
-  local heads = config:number("ssm.time_step_rank", "linear_num_value_heads")
-  local value_size = gguf and config:number "ssm.inner_size" // heads or config:number "linear_value_head_dim"
-
-  local qkv_proj = block:linear("attn_qkv", "linear_attn.in_proj_qkv")
-  local gate_proj = block:linear("attn_gate", "linear_attn.in_proj_z")
-  local beta_proj = block:linear("ssm_beta", "linear_attn.in_proj_b")
-  local step_proj = block:linear("ssm_alpha", "linear_attn.in_proj_a")
+  local qkv_proj, gate_proj = wide_projections(block)
+  local beta_and_step = narrow_projections(block)
   local out_proj = block:linear("ssm_out", "linear_attn.out_proj")
   local out_norm = layers.rms_norm(block:parameters("ssm_norm", "linear_attn.norm"), eps)
   local taps = block:parameters("ssm_conv1d", "linear_attn.conv1d"):flatten(1)
@@ -89,15 +122,28 @@ local function delta_net(block)
     q = q:unflatten(-1, { key_heads, key_size }):l2_norm { eps = 1e-6 }
     k = k:unflatten(-1, { key_heads, key_size }):l2_norm { eps = 1e-6 }
     v = v:unflatten(-1, { heads, value_size })
-    local beta = beta_proj(x):sigmoid()
-    local decay = decay_rate * (step_proj(x) + step_bias):softplus()
-    -- GGUF files reorder the value heads, so that they take the key heads in turn.
+    local beta, step = beta_and_step(x)
+    beta = beta:sigmoid()
+    local decay = decay_rate * (step + step_bias):softplus()
+    -- Qwen3.5's GGUF files reorder the value heads, so that they take the key heads in turn.
+    local tiled = gguf and not is_next
     local y, new_memory =
-      sinter.gated_delta_net { q = q, k = k, v = v, g = decay, beta = beta, state = memory, tiled = gguf }
+      sinter.gated_delta_net { q = q, k = k, v = v, g = decay, beta = beta, state = memory, tiled = tiled }
     window:write(new_window)
     memory:write(new_memory)
     local gate = gate_proj(x):unflatten(-1, { heads, value_size })
     return out_proj((out_norm(y) * gate:silu()):flatten(-2))
+  end
+end
+
+---@param block sinter.Block
+---@return sinter.Layer
+local function mixture(block)
+  local chosen = config:number("expert_used_count", "num_experts_per_tok")
+  local routed = experts.routed(block, chosen, config:find("expert_weights_norm", "norm_topk_prob"))
+  local shared = experts.shared(block)
+  return function(x)
+    return routed(x) + shared(x)
   end
 end
 
@@ -111,7 +157,7 @@ local function decoder_layer(index)
   local mixer_norm = norm(block:parameters("attn_norm", "input_layernorm"))
   local mixer = is_recurrent(index) and delta_net(block) or attention(block)
   local mlp_norm = norm(block:parameters("post_attention_norm", "post_attention_layernorm"))
-  local mlp = block:swiglu()
+  local mlp = experts.present(block) and mixture(block) or block:swiglu()
 
   return function(x, rotation)
     x = x + mixer(mixer_norm(x), rotation)
@@ -126,6 +172,7 @@ local unembed = layers.unembedding(g, embedding)
 -- For text, the three position axes of Qwen's multimodal rotation coincide.
 local frequencies = sinter.tensor(layers.rope_frequencies(rope_base, rope_channels))
 local decoder = layers.sequential(depth, decoder_layer)
+local plain_reply = not is_next and chat.EMPTY_THOUGHT or nil
 
 return language.model {
   graph = g,
@@ -139,5 +186,5 @@ return language.model {
   context_length = config:number("context_length", "max_position_embeddings"),
   stop_tokens = chat.stop_tokens(config),
   stop_strings = { "<|im_end|>", "<|endoftext|>" },
-  chat = chat.chatml { reply = g:option("thinking", false) and "<think>\n" or chat.EMPTY_THOUGHT },
+  chat = chat.chatml { reply = g:option("thinking", false) and "<think>\n" or plain_reply },
 }

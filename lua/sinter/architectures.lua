@@ -9,6 +9,11 @@ local scripts = {
   qwen3 = "models/llama.lua",
   qwen35 = "models/qwen35.lua",
   qwen3_5 = "models/qwen35.lua",
+  qwen35moe = "models/qwen35.lua",
+  qwen3_5_moe = "models/qwen35.lua",
+  qwen3_5_moe_text = "models/qwen35.lua",
+  qwen3next = "models/qwen35.lua",
+  qwen3_next = "models/qwen35.lua",
   qwen3_5_text = "models/qwen35.lua",
 }
 

@@ -56,11 +56,14 @@ function Block:linear(gguf, hugging_face)
 end
 
 ---The feed-forward layer of Llama and its descendants, under its usual names.
+---@param gguf_suffix string? for another such layer, as in ffn_up_shexp
+---@param hugging_face_prefix string? as in mlp.shared_expert.up_proj
 ---@return sinter.Layer
-function Block:swiglu()
-  local gate_proj = self:linear("ffn_gate", "mlp.gate_proj")
-  local up_proj = self:linear("ffn_up", "mlp.up_proj")
-  local down_proj = self:linear("ffn_down", "mlp.down_proj")
+function Block:swiglu(gguf_suffix, hugging_face_prefix)
+  local function projection(name)
+    return self:linear("ffn_" .. name .. (gguf_suffix or ""), "mlp." .. (hugging_face_prefix or "") .. name .. "_proj")
+  end
+  local gate_proj, up_proj, down_proj = projection "gate", projection "up", projection "down"
   return core.keep_caller(function(x)
     return down_proj(gate_proj(x):silu() * up_proj(x))
   end)
