@@ -17,6 +17,8 @@ ARCHITECTURES = {
     "qwen2": gguf.MODEL_ARCH.QWEN2,
     "qwen3": gguf.MODEL_ARCH.QWEN3,
     "qwen3_5_text": gguf.MODEL_ARCH.QWEN35,
+    "qwen3_5_moe_text": gguf.MODEL_ARCH.QWEN35MOE,
+    "qwen3_next": gguf.MODEL_ARCH.QWEN3NEXT,
 }
 COMMON_KEYS = {
     "block_count": "num_hidden_layers",
@@ -25,6 +27,9 @@ COMMON_KEYS = {
     "feed_forward_length": "intermediate_size",
     "attention.head_count": "num_attention_heads",
     "attention.head_count_kv": "num_key_value_heads",
+    "expert_count": "num_experts",
+    "expert_used_count": "num_experts_per_tok",
+    "expert_weights_norm": "norm_topk_prob",
     "attention.key_length": "head_dim",
     "attention.layer_norm_rms_epsilon": "rms_norm_eps",
     "attention.layer_norm_epsilon": "layer_norm_epsilon",
@@ -46,14 +51,21 @@ class Layout:
     negative_exp: bool = False
 
     def to_file(self, x):
-        x = x.T if self.transposed else x.flatten(1) if x.ndim == 3 else x
+        x = x.T if self.transposed else x.squeeze() if x.ndim > 1 else x
         x = x if self.order is None else x.index_select(self.axis, self.order)
         return -x.exp() if self.negative_exp else x + self.offset
 
-    def from_file(self, x):
+    def load(self, parameter, x):
         x = (-x).log() if self.negative_exp else x - self.offset
-        x = x if self.order is None else x.index_select(self.axis, self.order.argsort().to(x.device))
-        return x.T if self.transposed else x
+        target = (parameter.T if self.transposed else parameter).squeeze()
+        if self.order is None:
+            target.copy_(x.reshape(target.shape))
+        else:
+            target.index_copy_(self.axis, self.order.to(x.device), x.to(target.dtype))
+
+
+def is_hybrid(config):
+    return hasattr(config, "linear_num_key_heads")
 
 
 def qwen35_layout(config, name, shape):
@@ -61,6 +73,8 @@ def qwen35_layout(config, name, shape):
         return Layout(offset=0 if "linear_attn" in name else 1)
     if "linear_attn" not in name:
         return Layout()
+    if config.model_type == "qwen3_next":
+        return Layout(negative_exp="A_log" in name)
     axis, key_heads = int("out_proj" in name), config.linear_num_key_heads
     sharing = config.linear_num_value_heads // key_heads
     start = 2 * key_heads * config.linear_key_head_dim if "qkv" in name or "conv1d" in name else 0
@@ -69,20 +83,35 @@ def qwen35_layout(config, name, shape):
 
 
 def layout_of(config, name, shape):
-    if config.model_type == "qwen3_5_text":
+    if is_hybrid(config):
         return qwen35_layout(config, name, shape)
     if config.model_type == "llama" and ("q_proj" in name or "k_proj" in name):
         return Layout(order=torch.arange(shape[0]).reshape(-1, 2, config.head_dim // 2).mT.flatten())
     return Layout(transposed=config.model_type == "gpt2" and ".c_" in name and len(shape) == 2)
 
 
-def parameters(model):
+def split(config, name, data, fused_experts):
+    """The tensors into which a file cuts a parameter, by the converter's names, with their layouts."""
+    if "in_proj_qkvz" in name:
+        keys = config.linear_key_head_dim
+        by_head = torch.arange(len(data)).reshape(config.linear_num_key_heads, -1)
+        q, k, v, z = by_head.split([keys, keys, *[by_head.shape[1] // 2 - keys] * 2], 1)
+        rows = {"qkv": torch.cat([q.flatten(), k.flatten(), v.flatten()]), "z": z.flatten()}
+        return [(name.replace("qkvz", part), data, Layout(order=order)) for part, order in rows.items()]
+    if name.endswith("gate_up_proj") and not fused_experts:
+        halves = zip(["gate", "up"], data.chunk(2, 1), strict=True)
+        return [(name.replace("gate_up", half) + ".weight", part, Layout()) for half, part in halves]
+    return [(name + ".weight" * (".experts." in name), data, layout_of(config, name, data.shape))]
+
+
+def parameters(model, fused_experts=False):
     """Each parameter, with its name and layout in a GGUF file. A tied head is not among them."""
     config = model.config
     names = gguf.get_tensor_name_map(ARCHITECTURES[config.model_type], config.num_hidden_layers)
-    for name, parameter in model.named_parameters():
-        file_name = names.get_name(name.replace(".dt_bias", ".dt_proj.bias"), (".weight", ".bias"))
-        yield parameter.data, file_name, layout_of(config, name, parameter.shape)
+    for whole_name, whole in model.named_parameters():
+        for name, parameter, layout in split(config, whole_name, whole.data, fused_experts):
+            file_name = names.get_name(name.replace(".dt_bias", ".dt_proj.bias"), (".weight", ".bias"))
+            yield parameter, file_name, layout
 
 
 def metadata_of(model):
@@ -94,7 +123,7 @@ def metadata_of(model):
         return keys | {"feed_forward_length": 4 * config.hidden_size}
     keys["rope.freq_base"] = float(config.rope_parameters["rope_theta"])
     keys["rope.dimension_count"] = 2 * len(model.model.rotary_emb.inv_freq)
-    if config.model_type == "qwen3_5_text":
+    if is_hybrid(config):
         keys["ssm.inner_size"] = config.linear_num_value_heads * config.linear_value_head_dim
         keys["full_attention_interval"] = config.layer_types.index("full_attention") + 1
         keys["rope.dimension_sections"] = [*config.rope_parameters["mrope_section"], 0]
@@ -126,7 +155,7 @@ def tokenizer_keys(folder, splitter):
     )
 
 
-def save(model, path, kind_of, extra_keys=()):
+def save(model, path, kind_of, extra_keys=(), fused_experts=False):
     """`kind_of(name)` gives each matrix its type; the rest stay f32."""
     architecture = gguf.MODEL_ARCH_NAMES[ARCHITECTURES[model.config.model_type]]
     writer = gguf.GGUFWriter(path, architecture)
@@ -138,9 +167,10 @@ def save(model, path, kind_of, extra_keys=()):
         stretched = model.model.rotary_emb.inv_freq
         plain = rope["rope_theta"] ** -(torch.arange(len(stretched)) / len(stretched))
         writer.add_tensor("rope_freqs.weight", (plain / stretched).numpy())
-    for parameter, name, layout in parameters(model):
+    for parameter, name, layout in parameters(model, fused_experts):
         values = layout.to_file(parameter).contiguous().numpy()
-        data, kind = quantise(values, kind_of(name) if parameter.ndim == 2 else Kind.F32)
+        is_matrix = values.ndim > 1 and "conv1d" not in name and "gate_inp" not in name
+        data, kind = quantise(values, kind_of(name) if is_matrix else Kind.F32)
         writer.add_tensor(name, data, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -174,6 +204,6 @@ def load_weights(model, reader):
     """Gives the model the dequantised weights of a file."""
     tensors = {tensor.name: tensor for tensor in reader.tensors}
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        for parameter, name, layout in parameters(model):
+        for parameter, name, layout in parameters(model, any("gate_up" in name for name in tensors)):
             values = dequantise(tensors[name], parameter.device, threads)
-            parameter.copy_(layout.from_file(values).reshape(parameter.shape))
+            layout.load(parameter, values)

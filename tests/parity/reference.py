@@ -58,8 +58,8 @@ def reference_logits(model, transcript):
     return torch.cat(rows).double().cpu().numpy()
 
 
-def worst_error(logits, reference):
-    return np.max(np.linalg.norm(logits - reference, axis=-1) / np.linalg.norm(reference, axis=-1))
+def relative_error(logits, reference, summary=np.max):
+    return summary(np.linalg.norm(logits - reference, axis=-1) / np.linalg.norm(reference, axis=-1))
 
 
 @dataclass
@@ -94,5 +94,8 @@ def bf16_logits(model, transcript):
 def measure(transcript, model, precision):
     reference = reference_logits(model, transcript)
     ours = np.array([row for rows in transcript.logits.values() for row in rows.values()])
-    bf16_error = None if precision == "f32" else worst_error(bf16_logits(model, transcript), reference)
-    return Parity(worst_error(ours, reference), bf16_error)
+    if precision == "f32":
+        return Parity(relative_error(ours, reference), None)
+    # Rounding can change a token's choice of experts, after which its logits are far off for anyone.
+    summary = np.median if hasattr(model.config, "num_experts") else np.max
+    return Parity(*(relative_error(x, reference, summary) for x in (ours, bf16_logits(model, transcript))))

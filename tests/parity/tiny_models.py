@@ -23,6 +23,7 @@ class Case:
     sharded: bool = False
     vision_tower: bool = False  # as Qwen3.5 is published
     old_config: bool = False  # the rotation's keys as transformers 4 wrote them
+    fused_experts: bool = False  # their gate and up in one tensor
 
 
 def decoder(heads, kv_heads, tied, rope, **more):
@@ -57,6 +58,11 @@ def qwen35(sharing, key_size=32, value_size=32, head_size=64, tied=True, interva
     )
 
 
+def mixture(settings, experts, chosen, **more):
+    sizes = {"moe_intermediate_size": 64, "shared_expert_intermediate_size": 96, "num_hidden_layers": 2}
+    return settings | sizes | {"num_experts": experts, "num_experts_per_tok": chosen} | more
+
+
 LLAMA3_ROPE = {
     "rope_type": "llama3",
     "rope_theta": 5e5,
@@ -78,6 +84,8 @@ CASES = {
     "qwen2.5": Case("qwen2", decoder(4, 2, True, {"rope_theta": 1e6}), old_config=True),
     "qwen3": Case("qwen3", decoder(4, 2, False, {"rope_theta": 1e6}, head_dim=128), torch.float16),
     "gpt2": Case("gpt2", {"vocab_size": VOCABULARY, "n_embd": 256, "n_head": 4, "n_layer": 2}, torch.float32),
+    "qwen3.5-moe": Case("qwen3_5_moe_text", mixture(qwen35(2), 16, 3), fused_experts=True),
+    "qwen3-next": Case("qwen3_next", mixture(qwen35(2, 32, 64), 13, 10, norm_topk_prob=False)),
 }
 
 
@@ -138,7 +146,9 @@ def save_folder(case, folder):
     """Gives the folder, and the model that it holds."""
     stored = build(case).to(case.dtype)
     stored = with_vision_tower(stored) if case.vision_tower else stored
-    stored.save_pretrained(folder, max_shard_size="1MB" if case.sharded else "1GB")
+    stored.save_pretrained(
+        folder, max_shard_size="1MB" if case.sharded else "1GB", save_original_format=not case.fused_experts
+    )
     if case.old_config:
         rope = dict(case.settings["rope_parameters"])
         base, scaling = rope.pop("rope_theta"), rope if rope["rope_type"] != "default" else None
@@ -150,7 +160,7 @@ def save_gguf(case, folder, extra_keys=()):
     """Gives a file of mixed types, and the model with its dequantised weights."""
     model, path = build(case), folder / "model.gguf"
     kinds = itertools.islice(itertools.cycle(KINDS), list(CASES.values()).index(case), None)
-    gguf_files.save(model, path, lambda name: next(kinds), extra_keys)
+    gguf_files.save(model, path, lambda name: next(kinds), extra_keys, case.fused_experts)
     gguf_files.load_weights(model, gguf_files.read(path))
     return path, model
 
