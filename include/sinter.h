@@ -121,8 +121,8 @@ typedef struct sinter_memory {
 SINTER_API sinter_status sinter_plan_memory(const sinter_plan *plan, const sinter_context_options *options,
                                             sinter_memory *out_memory);
 
-/* Dense row-major host memory for one port. For an output, set `name`, `data` and `bytes`: the call fills
- * in the type and shape before it returns. */
+/* Dense row-major memory for one port, on the host or on the model's GPU. For an output, set `name`, `data`
+ * and `bytes`: the call fills in the type and shape before it returns. */
 typedef struct sinter_tensor {
     const char *name;
     sinter_type type;
@@ -152,13 +152,19 @@ typedef struct sinter_call {
 SINTER_API sinter_status sinter_context_open(const sinter_model *model, const sinter_context_options *options,
                                              sinter_context **out_context);
 SINTER_API void sinter_context_close(sinter_context *context);
+/* Builds every CUDA graph that the context can need, so that no later call captures, loads or allocates. */
+SINTER_API sinter_status sinter_context_warm_up(sinter_context *context);
+/* Puts the context's work from now on into a cudaStream_t or CUstream, after its work so far. The stream must
+ * last until the context takes another or closes. NULL means the context's own; for CUDA's default stream,
+ * pass cudaStreamLegacy. */
+SINTER_API sinter_status sinter_context_use_stream(sinter_context *context, void *stream);
 
 /* Runs a call to its end, after waiting for any that were submitted. A refused call changes nothing. One that
  * fails while it runs, on an index out of range, leaves its sequences fit only for a reset. */
 SINTER_API sinter_status sinter_run(sinter_context *context, const sinter_call *call);
 
-/* Starts a call without waiting for it, so that the device is never idle between steps. Inputs are copied
- * at once; the outputs' data must stay valid until the matching sinter_wait. */
+/* Starts a call without waiting for it, so that the device is never idle between steps. Host inputs are
+ * copied at once; other buffers must stay valid until the matching sinter_wait. */
 #define SINTER_MAX_PENDING 4
 SINTER_API sinter_status sinter_submit(sinter_context *context, const sinter_call *call);
 /* Waits for the oldest pending call and delivers its outputs. */

@@ -98,6 +98,10 @@ struct Backend {
     Status (*start)(Context *context, const Run *run);
     Status (*finish)(Context *context, const Run *run);
 
+    /* NULL on a device that has no streams or graphs. */
+    Status (*use_stream)(Context *context, void *stream);
+    Status (*warm_up)(Context *context);
+
     /* See runtime/timing.h. */
     Status (*time_replays)(Context *context, const Run *run, int replays, double *out_microseconds);
     Status (*time_launches)(Context *context, const Run *run, double *out_microseconds);

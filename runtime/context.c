@@ -159,6 +159,33 @@ void sinter_context_close(Context *context) {
     free(context);
 }
 
+static Status warm_up(void *argument) {
+    Context *context = argument;
+    return context->model->backend->warm_up(context);
+}
+
+Status sinter_context_warm_up(Context *context) {
+    REQUIRE_NOT_NULL(context);
+    return context->model->backend->warm_up ? model_enter(context->model, warm_up, context) : SINTER_OK;
+}
+
+typedef struct StreamChoice {
+    Context *context;
+    void *stream;
+} StreamChoice;
+
+static Status use_stream(void *argument) {
+    const StreamChoice *choice = argument;
+    return choice->context->model->backend->use_stream(choice->context, choice->stream);
+}
+
+Status sinter_context_use_stream(Context *context, void *stream) {
+    REQUIRE_NOT_NULL(context);
+    if (context->model->backend->use_stream)
+        return model_enter(context->model, use_stream, &(StreamChoice){context, stream});
+    return stream ? FAIL(SINTER_INVALID, "the model is on the CPU, which has no streams") : SINTER_OK;
+}
+
 Status context_check_slot(const Context *context, int slot) {
     if (slot >= 0 && slot < context->slot_count)
         return SINTER_OK;

@@ -38,8 +38,7 @@ void transfers_sort(Transfer *transfers, int count) {
     qsort(transfers, (size_t)count, sizeof *transfers, compare_addresses);
 }
 
-/* Where a byte of the host's memory belongs on the device. */
-static uint8_t *device_address(const Transfer *transfer, int64_t host_offset) {
+uint8_t *transfer_address(const Transfer *transfer, int64_t host_offset) {
     int64_t run = host_offset / transfer->run_bytes;
     int64_t offset = transfer->offset + host_offset % transfer->run_bytes;
     for (int axis = 0; axis < transfer->rank; axis++) {
@@ -61,12 +60,12 @@ Window transfer_window(TransferCursor *cursor, uint8_t *mirror, int64_t capacity
     const uint8_t *block = NULL;
     while (cursor->at < cursor->end) {
         const Transfer *transfer = cursor->at;
-        if (cursor->done == transfer->bytes) {
+        if (cursor->done == transfer->bytes || transfer->resident) {
             cursor->at++;
             cursor->done = 0;
             continue;
         }
-        uint8_t *device = device_address(transfer, cursor->done);
+        uint8_t *device = transfer_address(transfer, cursor->done);
         if (!block) {
             block = transfer->block;
             window.device = device;
@@ -86,5 +85,5 @@ Window transfer_window(TransferCursor *cursor, uint8_t *mirror, int64_t capacity
 
 void transfer_directly(const Transfer *transfer, Direction direction) {
     for (int64_t done = 0; done < transfer->bytes; done += transfer->run_bytes)
-        copy(device_address(transfer, done), transfer->host + done, transfer->run_bytes, direction);
+        copy(transfer_address(transfer, done), transfer->host + done, transfer->run_bytes, direction);
 }

@@ -8,6 +8,7 @@ typedef struct Transfer {
     uint8_t *block; /* the device allocation */
     int64_t offset; /* of the first run in it */
     uint8_t *host;
+    bool resident; /* `host` is device memory after all, so windows leave it out */
     int64_t bytes, run_bytes;
     int rank; /* of the axes that count runs */
     int64_t counts[MAX_RANK], strides[MAX_RANK];
@@ -19,6 +20,8 @@ Transfer transfer_of_bytes(uint8_t *block, int64_t offset, const void *host, int
 /* The corner of a tensor stored as `type` that has the host tensor's shape. */
 Transfer transfer_of_tensor(uint8_t *block, int64_t offset, const TensorType *type,
                             const sinter_tensor *tensor);
+/* Where a byte of the host's memory belongs on the device. */
+uint8_t *transfer_address(const Transfer *transfer, int64_t host_offset);
 /* Into the order of their device addresses. */
 void transfers_sort(Transfer *transfers, int count);
 

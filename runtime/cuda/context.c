@@ -1,18 +1,21 @@
 /* The CUDA backend's contexts: a stream, a graph for each bucket, and pinned memory for each pending run.
  *
- * A small run is one upload, one graph launch and one download, none of which the host waits for. Tensors
+ * A small run is one upload, one graph launch and one copy out, none of which the host waits for. Tensors
  * that outgrow the pinned memory go through it in pieces, and then `start` waits for each piece. */
 #include "runtime/cuda/device.h"
+
+#include "kernels/copy_out.h"
 
 #include <stdlib.h>
 
 enum { MOST_STAGE_BYTES = 1 << 20, PAGE_TABLE_ROOM = 8 << 10, LEAD_IN_REPLAYS = 4 };
+enum { MOST_COPY_OUT_BYTES = 64 << 10 }; /* past this, a copy engine is quicker */
 
 typedef struct CudaContext {
-    CUstream stream;
-    CUgraphExec *graphs; /* by program, and then by notch; made at first use */
-    int graph_count;
-    Handle *handles;     /* for the program in hand */
+    Graphs graphs;
+    CUstream stream;     /* the graphs' own, or the caller's */
+    CUevent handover;    /* from one stream to the next */
+    CUfunction copy_out; /* the model's */
     int64_t stage_bytes; /* each way */
     Staging stagings[SINTER_MAX_PENDING];
     TransferCursor undelivered[SINTER_MAX_PENDING]; /* the first download that is still in the staging */
@@ -27,16 +30,12 @@ static int64_t choose_stage_bytes(const Plan *plan) {
 }
 
 static Status open_context(Context *context) {
-    const Plan *plan = context->model->plan;
-    int64_t most_launches = 0;
-    for (int i = 0; i < plan->programs.count; i++)
-        most_launches = larger(most_launches, plan->programs.items[i].launches.count);
     CudaContext *cuda = context->device = NEW(&context->arena, CudaContext, 1);
-    cuda->graphs = NEW(&context->arena, CUgraphExec, (int64_t)plan->programs.count * (NOTCHES + 1));
-    cuda->graph_count = plan->programs.count * (NOTCHES + 1);
-    cuda->handles = NEW(&context->arena, Handle, most_launches);
-    cuda->stage_bytes = choose_stage_bytes(plan);
-    TRY(CUDA(cuStreamCreate, &cuda->stream, CU_STREAM_NON_BLOCKING));
+    cuda->copy_out = ((const CudaModel *)context->model->device)->copy_out;
+    cuda->stage_bytes = choose_stage_bytes(context->model->plan);
+    TRY(graphs_open(&cuda->graphs, context));
+    cuda->stream = cuda->graphs.stream;
+    TRY(CUDA(cuEventCreate, &cuda->handover, CU_EVENT_DISABLE_TIMING));
     for (int i = 0; i < SINTER_MAX_PENDING; i++) {
         TRY(staging_open(&cuda->stagings[i], 2 * cuda->stage_bytes));
         memset(cuda->stagings[i].bytes, NAN_BYTE, (size_t)cuda->stage_bytes);
@@ -49,10 +48,11 @@ static void close_context(Context *context) {
     CudaContext *cuda = context->device;
     if (!cuda)
         return;
-    stream_close(cuda->stream);
-    for (int i = 0; i < cuda->graph_count; i++)
-        if (cuda->graphs[i])
-            driver.cuGraphExecDestroy(cuda->graphs[i]);
+    if (cuda->stream)
+        driver.cuStreamSynchronize(cuda->stream);
+    graphs_close(&cuda->graphs);
+    if (cuda->handover)
+        driver.cuEventDestroy(cuda->handover);
     for (int i = 0; i < SINTER_MAX_PENDING; i++)
         staging_close(&cuda->stagings[i]);
 }
@@ -63,25 +63,36 @@ static Status fill(Context *context, void *memory, uint8_t byte, int64_t bytes) 
                  : SINTER_OK;
 }
 
-/* For the newest run. */
-static Launcher launcher_of(const Context *context, const Program *program) {
+static Status use_stream(Context *context, void *given) {
+    CudaContext *cuda = context->device;
+    CUstream stream = given ? given : cuda->graphs.stream;
+    if (stream == cuda->stream)
+        return SINTER_OK;
+    TRY(CUDA(cuEventRecord, cuda->handover, cuda->stream));
+    TRY(CUDA(cuStreamWaitEvent, stream, cuda->handover, 0));
+    cuda->stream = stream;
+    return SINTER_OK;
+}
+
+static Status warm_up(Context *context) {
     const CudaContext *cuda = context->device;
-    return (Launcher){context->model, program,       &context->regions,
-                      cuda->stream,   cuda->handles, program_notch(program, &context->step)};
+    return graphs_make_all(&cuda->graphs, cuda->stream);
 }
 
 static Status launch_graph(const Context *context, const Program *program) {
     const CudaContext *cuda = context->device;
-    Launcher launcher = launcher_of(context, program);
-    CUgraphExec *graph =
-        &cuda->graphs[(program - context->model->plan->programs.items) * (NOTCHES + 1) + launcher.notch];
-    if (!program->launches.count)
-        return SINTER_OK;
-    if (!*graph) {
-        TRY(launcher_prepare(&launcher));
-        TRY(launcher_capture(&launcher, graph));
-    }
-    return CUDA(cuGraphLaunch, *graph, cuda->stream);
+    return graphs_launch(&cuda->graphs, program, cuda->stream);
+}
+
+/* With unified addressing, pinned memory has the same address on the card. */
+static Status enqueue_download(const CudaContext *cuda, Window window, uint8_t *to) {
+    if (!cuda->copy_out || window.bytes > MOST_COPY_OUT_BYTES)
+        return CUDA(cuMemcpyDtoHAsync, to, device_pointer(window.device), (size_t)window.bytes, cuda->stream);
+    CUlaunchConfig config =
+        flat_config((uint32_t)ceil_div(window.bytes, (int64_t)COPY_OUT_THREADS * COPY_OUT_THREAD_BYTES),
+                    COPY_OUT_THREADS, cuda->stream);
+    CopyOutArguments arguments = {window.device, to, window.bytes};
+    return CUDA(cuLaunchKernelEx, &config, cuda->copy_out, (void *[]){&arguments}, NULL);
 }
 
 /* Walks as many windows as the stage holds. TO_DEVICE fills it and enqueues the uploads; NO_COPY enqueues the
@@ -94,8 +105,8 @@ static Status walk_stage(const CudaContext *cuda, TransferCursor *cursor, uint8_
         if (window.bytes && on_host == TO_DEVICE)
             TRY(CUDA(cuMemcpyHtoDAsync, device, stage + used, (size_t)window.bytes, stream));
         if (window.bytes && on_host == NO_COPY)
-            TRY(CUDA(cuMemcpyDtoHAsync, stage + used, device, (size_t)window.bytes, stream));
-        used = round_up(used + window.bytes, 16);
+            TRY(enqueue_download(cuda, window, stage + used));
+        used = round_up(used + window.bytes, COPY_OUT_THREAD_BYTES);
     }
     return SINTER_OK;
 }
@@ -133,11 +144,16 @@ static Status download(CudaContext *cuda, const Run *run) {
 
 static Status start(Context *context, const Run *run) {
     CudaContext *cuda = context->device;
+    TRY(resident_mark(run->uploads, run->upload_count));
+    TRY(resident_mark(run->downloads, run->download_count));
+    /* The host's go first, since they bridge gaps. */
     TRY(upload(cuda, run));
+    TRY(resident_copy(run->uploads, run->upload_count, TO_DEVICE, cuda->stream));
     trace_begin(run->program->name);
     Status launched = launch_graph(context, run->program);
     trace_end();
     TRY(launched);
+    TRY(resident_copy(run->downloads, run->download_count, TO_HOST, cuda->stream));
     TRY(download(cuda, run));
     return CUDA(cuEventRecord, cuda->stagings[run->index].idle, cuda->stream);
 }
@@ -202,7 +218,8 @@ static Status enqueue_alone(const void *launcher, int index) {
 }
 
 static Status time_launches(Context *context, const Run *run, double *out_microseconds) {
-    Launcher launcher = launcher_of(context, run->program);
+    const CudaContext *cuda = context->device;
+    Launcher launcher = graphs_launcher(&cuda->graphs, run->program, cuda->stream);
     TRY(launcher_prepare(&launcher));
     return time_stages(context, run, run->program->launches.count, enqueue_alone, &launcher,
                        out_microseconds);
@@ -219,6 +236,8 @@ const Backend cuda_backend = {
     .open = open_context,
     .close = close_context,
     .fill = fill,
+    .use_stream = use_stream,
+    .warm_up = warm_up,
     .start = start,
     .finish = finish,
     .time_replays = time_replays,

@@ -51,6 +51,7 @@ typedef struct Launcher {
     int notch;       /* 0 for all rows */
 } Launcher;
 
+CUlaunchConfig flat_config(uint32_t blocks, uint32_t threads, CUstream stream);
 /* Finds the program's functions and chooses its products' algorithms; neither belongs under capture. */
 Status launcher_prepare(const Launcher *launcher);
 /* Enqueues a kernel or a product. Unless `may_overlap`, it waits for all earlier work. */
@@ -61,6 +62,31 @@ void trace_begin(const char *name);
 void trace_end(void);
 /* Reads and clears a Step.fault word. */
 Status fault_collect(const Program *program, int32_t *fault);
+
+/* graphs.c */
+
+typedef struct BucketGraphs BucketGraphs;
+
+typedef struct Graphs {
+    const Context *context;
+    CUstream stream;       /* they are captured on this, wherever they run */
+    BucketGraphs *buckets; /* by program */
+    Handle *handles;       /* for the program in hand */
+} Graphs;
+
+Status graphs_open(Graphs *graphs, Context *context);
+/* Accepts what a failed graphs_open left. */
+void graphs_close(Graphs *graphs);
+/* These two are for the context's newest run. A graph is captured at its first use. */
+Launcher graphs_launcher(const Graphs *graphs, const Program *program, CUstream stream);
+Status graphs_launch(const Graphs *graphs, const Program *program, CUstream stream);
+Status graphs_make_all(const Graphs *graphs, CUstream stream);
+
+/* resident.c */
+
+/* Asks the driver which of the caller's buffers are device memory. */
+Status resident_mark(Transfer *transfers, int count);
+Status resident_copy(const Transfer *transfers, int count, Direction direction, CUstream stream);
 
 /* staging.c */
 

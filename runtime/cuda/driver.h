@@ -31,7 +31,11 @@
     X(cuMemsetD8Async) \
     X(cuMemcpyHtoDAsync) \
     X(cuMemcpyDtoHAsync) \
+    X(cuMemcpyDtoDAsync) \
+    X(cuMemcpy2DAsync) /* within the device */ \
+    X(cuPointerGetAttributes) /* MEMORY_TYPE alone */ \
     X(cuStreamCreate) \
+    X(cuStreamWaitEvent) \
     X(cuStreamDestroy) \
     X(cuStreamSynchronize) \
     X(cuStreamBeginCapture) /* only launches are captured */ \
@@ -44,6 +48,7 @@
     X(cuLaunchKernelEx) /* one parameter, through kernelParams */ \
     X(cuTensorMapEncodeTiled) /* only for Hopper */ \
     X(cuGraphInstantiateWithFlags) \
+    X(cuGraphUpload) \
     X(cuGraphDestroy) \
     X(cuGraphExecDestroy) \
     X(cuGraphLaunch)

@@ -68,6 +68,16 @@ static Status encode_map(const Launcher *launcher, const BoxMapping *mapping, ui
     return SINTER_OK;
 }
 
+CUlaunchConfig flat_config(uint32_t blocks, uint32_t threads, CUstream stream) {
+    return (CUlaunchConfig){.gridDimX = blocks,
+                            .gridDimY = 1,
+                            .gridDimZ = 1,
+                            .blockDimX = threads,
+                            .blockDimY = 1,
+                            .blockDimZ = 1,
+                            .hStream = stream};
+}
+
 static Status enqueue_kernel(const Launcher *launcher, CUfunction function, const KernelLaunch *kernel,
                              bool overlaps) {
     alignas(16) uint8_t arguments[MAX_ARGUMENT_BYTES];
@@ -80,15 +90,9 @@ static Status enqueue_kernel(const Launcher *launcher, CUfunction function, cons
     for (int i = 0; i < kernel->mappings.count; i++)
         TRY_AT(encode_map(launcher, &kernel->mappings.items[i], arguments), "kernel %s", kernel->function);
     CUlaunchAttribute attributes[2];
-    CUlaunchConfig config = {.gridDimX = kernel->blocks,
-                             .gridDimY = 1,
-                             .gridDimZ = 1,
-                             .blockDimX = kernel->threads,
-                             .blockDimY = 1,
-                             .blockDimZ = 1,
-                             .sharedMemBytes = kernel->shared_bytes,
-                             .hStream = launcher->stream,
-                             .attrs = attributes};
+    CUlaunchConfig config = flat_config(kernel->blocks, kernel->threads, launcher->stream);
+    config.sharedMemBytes = kernel->shared_bytes;
+    config.attrs = attributes;
     if (overlaps)
         attributes[config.numAttrs++] =
             (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -141,8 +145,10 @@ Status launcher_capture(const Launcher *launcher, CUgraphExec *out_graph) {
     CUresult ended = driver.cuStreamEndCapture(launcher->stream, &graph);
     if (status == SINTER_OK)
         status = driver_status(ended, "cuStreamEndCapture");
+    CUgraphExec made = NULL;
     if (status == SINTER_OK)
-        status = CUDA(cuGraphInstantiateWithFlags, out_graph, graph, 0);
+        status = CUDA(cuGraphInstantiateWithFlags, &made, graph, 0);
+    *out_graph = status == SINTER_OK ? made : NULL;
     if (graph)
         driver.cuGraphDestroy(graph);
     return status;

@@ -2,3 +2,9 @@ sinter_unit_tests(sinter_codegen)
 
 add_test(NAME calls_simulated COMMAND calls_test)
 sinter_simulated(calls_simulated)
+
+foreach(name serving)
+  target_include_directories(${name}_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  add_test(NAME ${name}_simulated COMMAND ${name}_test)
+  sinter_simulated(${name}_simulated)
+endforeach()

@@ -17,8 +17,6 @@ static const sinter_entry *entry(const char *name) {
     return found;
 }
 
-#define OUTPUT(label, array) ((sinter_tensor){.name = (label), .data = (array), .bytes = sizeof(array)})
-
 /* Adds (amount, 1) to a slot's state; the sum arrives in `total` at the wait. */
 static Status submit_add(sinter_context *context, int slot, float amount, float total[2]) {
     float x[2] = {amount, 1};
@@ -243,7 +241,7 @@ static void a_plan_for_another_card_names_both(void **state) {
 
 static int load_model(void **state) {
     (void)state;
-    plan = compiled_for("sm_120", "portable");
+    plan = compile_for(test_module, "sm_120", "portable");
     assert_ok(sinter_model_load(plan, NULL, &(sinter_model_options){.device = device}, &model));
     return 0;
 }

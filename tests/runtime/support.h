@@ -6,6 +6,8 @@
 
 enum { HEAD = 16, MOST_COLUMNS = 300000 };
 
+#define OUTPUT(label, array) ((sinter_tensor){.name = (label), .data = (array), .bytes = sizeof(array)})
+
 static const char test_module[] = "metadata \"{\\\"answer\\\": 42}\"\n"
                                   "dim T 1..100\n"
                                   "dim S 1..3\n"
@@ -44,8 +46,8 @@ static const char test_module[] = "metadata \"{\\\"answer\\\": 42}\"\n"
                                   "}\n";
 
 /* `fallback` is a second target, or NULL. */
-static inline Plan *compiled_for(const char *target, const char *fallback) {
-    Module *module = parsed(test_module);
+static inline Plan *compile_for(const char *text, const char *target, const char *fallback) {
+    Module *module = parsed(text);
     CompileOptions options = {.passes.no_fusion = true};
     Plan *plan;
     assert_ok(target_find(target, &options.target));
@@ -57,7 +59,7 @@ static inline Plan *compiled_for(const char *target, const char *fallback) {
 }
 
 static inline Plan *compiled(const char *target) {
-    return compiled_for(target, NULL);
+    return compile_for(test_module, target, NULL);
 }
 
 static inline void assert_fails(Status status, Status wanted, const char *message_part) {

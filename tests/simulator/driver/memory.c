@@ -86,3 +86,35 @@ CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream st
         memmove(to, host_pointer(from), bytes);
     return result;
 }
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    CUresult result = simulator_check_range(__func__, from, bytes);
+    return result == CUDA_SUCCESS ? cuMemcpyHtoDAsync(to, host_pointer(from), bytes, stream) : result;
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *plane, CUstream stream) {
+    CUresult result = CUDA_SUCCESS;
+    for (size_t row = 0; result == CUDA_SUCCESS && row < plane->Height; row++)
+        result = cuMemcpyDtoDAsync(plane->dstDevice + row * plane->dstPitch,
+                                   plane->srcDevice + row * plane->srcPitch, plane->WidthInBytes, stream);
+    return result;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *questions, void **answers,
+                                CUdeviceptr address) {
+    LOCK_CARD;
+    if (count != 1 || *questions != CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+        return report(CUDA_ERROR_NOT_SUPPORTED, "only a pointer's memory type is simulated");
+    const Allocation *found = heap_find(address, 1);
+    *(unsigned *)*answers = !found                         ? 0
+                            : found->owner == OWNER_PINNED ? CU_MEMORYTYPE_HOST
+                                                           : CU_MEMORYTYPE_DEVICE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t *out_free, size_t *out_total) {
+    ENTER_CONTEXT;
+    *out_free = heap_free_bytes();
+    *out_total = HEAP_CAPACITY;
+    return CUDA_SUCCESS;
+}

@@ -61,6 +61,10 @@ CUresult cuStreamSynchronize(CUstream stream) {
     return refuse_capture(__func__, stream);
 }
 
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+    return event && !flags ? refuse_capture(__func__, stream) : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
     (void)mode;
     if (!stream || stream->capture)
@@ -84,6 +88,10 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *out_executable, CUgraph graph,
     graph->references++;
     *out_executable = (CUgraphExec)graph;
     return CUDA_SUCCESS;
+}
+
+CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
+    return executable ? refuse_capture(__func__, stream) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
