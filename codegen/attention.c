@@ -162,9 +162,9 @@ static Core bf16_core(Emitter *e, AttentionShape *s) {
     if (!s->appends)
         s->block_queries = (int32_t)smaller(ATTENTION_SPLIT_ROWS / s->block_heads, s->max_queries);
     int slabs = slabs_of(s) == 3 ? 4 : slabs_of(s); /* they must divide the warps */
-    return (Core){
-        arena_printf(e->arena, "Bf16Attention<%d, %d>", block_rows(s), slabs), "attention_bf16.cuh", 2,
-        ATTENTION_THREADS / WARP * ATTENTION_WARP_KEYS * ATTENTION_SLAB_STRIDE * plain_bytes(TYPE_BF16)};
+    int slab_bytes = ATTENTION_WARP_KEYS * ATTENTION_SLAB_STRIDE * plain_bytes(TYPE_BF16);
+    return (Core){arena_printf(e->arena, "Bf16Attention<%d, %d>", block_rows(s), slabs), "attention_bf16.cuh",
+                  2, 2 * slab_bytes * ATTENTION_THREADS / WARP};
 }
 
 static void generate_split(Emitter *e, const Node *node, AttentionShape *shape, bool on_tensor_cores) {

@@ -1,7 +1,5 @@
 // The arithmetic of split attention on tensor cores. A warp takes one slab of the columns of 32 keys and
-// values, and fetches the next as soon as it has used them. Keys go straight to registers: a product's sum
-// may run in any order, so each lane loads 16 neighbouring bytes, whatever the fragment layout calls them.
-// Values pass through shared memory, which transposes them.
+// values, in shared memory of its own, and starts to copy the next as soon as it has used them.
 #pragma once
 
 #include "kernels/attention_split.cuh"
@@ -15,104 +13,118 @@ template <int Rows, int Slabs>
 struct Bf16Attention {
     static constexpr int ROWS = Rows, WIDTH = Slabs * ATTENTION_SLAB,
                          PARTS = ATTENTION_THREADS / WARP / Slabs;
-    static constexpr int ALIGNMENT = ATTENTION_WARP_KEYS; // so that they are in one page
-    static constexpr int TILE = PARTS * ALIGNMENT, UNSPLIT_KEYS = Slabs == 1 ? TILE : 2 * TILE;
-    static constexpr int EACH = 8; // scores for each lane
+    static constexpr int ALIGNMENT = ATTENTION_WARP_KEYS; // so that a warp's keys are in one page
+    static constexpr int TILE = PARTS * ALIGNMENT, STRIDE = ATTENTION_SLAB_STRIDE;
+    static constexpr int UNSPLIT_KEYS = 3 * TILE; // a merge takes about as long as two more tiles
+    static constexpr int EACH = 8;                // scores for each lane
     using Sums = Accumulator[ATTENTION_SLAB / 16];
+    using Query = Fragment[ATTENTION_SLAB / 16];
 
     const AttentionShape &shape;
     const AttentionBuffers &buffers;
     const QueryRun &run;
-    uint4 keys[4][2];
-    int64_t next_start;
+    int64_t next_start; // the pools' row for the first of the warp's keys in the next tile
 
     static DEVICE int part() { return threadIdx.x / WARP / Slabs; }
-    static DEVICE int slab() { return threadIdx.x / WARP % Slabs; }
-    static DEVICE int quarter() { return threadIdx.x % 4; }
-
-    // Which of the warp's keys a lane's score is for, counting from fragment_column().
-    static DEVICE int key_of(int score) { return score / 2 * 8 + score % 2; }
-    static DEVICE int key_column(int half) { return slab() * ATTENTION_SLAB + half * 32 + quarter() * 8; }
+    static DEVICE int first_column() { return threadIdx.x / WARP % Slabs * ATTENTION_SLAB; }
 
     static DEVICE int first_key(KeyRange range) {
         return range.begin - (uint32_t)range.begin % ALIGNMENT + part() * ALIGNMENT;
     }
 
-    DEVICE bool has_column(int column) const { return shape.key_size == WIDTH || column < shape.key_size; }
+    // Which of the warp's keys a lane's score is for, counting from fragment_column().
+    static DEVICE int key_of(int score) { return score / 2 * 8 + score % 2; }
 
-    DEVICE int stride() const { return shape.kv_heads * shape.key_size / 8; }
-
-    // Eight elements of a key or value, counting from the one in row `start` of the pool.
-    DEVICE const uint4 *address(const void *pool, int64_t start, int key, int column) const {
-        return (const uint4 *)pool + start * (shape.key_size / 8) + (key * stride() + column / 8);
+    static DEVICE uint16_t *keys() {
+        extern __shared__ __align__(16) uint16_t slabs[];
+        return slabs + threadIdx.x / WARP * 2 * ALIGNMENT * STRIDE;
     }
 
-    DEVICE void load_keys(KeyRange range, int first, int64_t start) {
-        const uint4 *own = address(buffers.keys, start, fragment_row(), key_column(0));
-        KeyRange present = run.counted_from(range, first + fragment_row());
-#pragma unroll
-        for (int i = 0; i < 8; i++)
-            keys[i / 2][i % 2] = present.has(i / 2 * 8) && has_column(key_column(i % 2))
-                                     ? __ldcg(own + i / 2 * 8 * stride() + i % 2 * 4)
-                                     : uint4{};
+    static DEVICE uint16_t *values() { return keys() + ALIGNMENT * STRIDE; }
+
+    DEVICE bool has_column(int column) const {
+        return shape.key_size == WIDTH || first_column() + column < shape.key_size;
     }
 
-    static DEVICE uint16_t *values() {
-        extern __shared__ __align__(16) uint16_t value_slabs[];
-        return value_slabs + threadIdx.x / WARP * ALIGNMENT * ATTENTION_SLAB_STRIDE;
-    }
-
-    DEVICE void load_values(KeyRange range, int first, int64_t start) const {
-        int key = threadIdx.x % WARP / 8, column = threadIdx.x % 8 * 8;
-        const uint4 *own = address(buffers.values, start, key, slab() * ATTENTION_SLAB + column);
-        KeyRange present = run.counted_from(range, first + key);
-#pragma unroll
-        for (int i = 0; i < ALIGNMENT; i += 4)
-            copy_async(values() + (key + i) * ATTENTION_SLAB_STRIDE + column, own + i * stride(),
-                       present.has(i) && has_column(slab() * ATTENTION_SLAB + column));
-        commit_copies();
-    }
-
-    // Where the warp's keys from `first` are, if it has any.
     DEVICE int64_t start_of(KeyRange range, int first) const {
         return first < range.end ? run.key_row(first) : 0;
     }
 
+    DEVICE const uint16_t *address(const void *pool, int64_t start, int key) const {
+        return (const uint16_t *)pool + (start + key * shape.kv_heads) * shape.key_size + first_column();
+    }
+
+    DEVICE void copy(uint16_t *slab, const void *pool, KeyRange range, int first, int64_t start) const {
+        int key = threadIdx.x % WARP / 8, column = threadIdx.x % 8 * 8;
+        const uint16_t *own = address(pool, start, key) + column;
+        KeyRange present = run.counted_from(range, first + key);
+#pragma unroll
+        for (int i = 0; i < ALIGNMENT; i += 4)
+            copy_async(slab + (key + i) * STRIDE + column, own + i * shape.kv_heads * shape.key_size,
+                       present.has(i) && has_column(column));
+    }
+
+    DEVICE void prefetch(KeyRange range, int first) const {
+        if (int key = threadIdx.x % WARP; first + key < range.end && has_column(0)) {
+            int64_t start = run.key_row(first);
+            prefetch_line(address(buffers.keys, start, key));
+            prefetch_line(address(buffers.values, start, key));
+        }
+    }
+
     DEVICE void load(KeyRange range) {
-        int first = first_key(range), lane = threadIdx.x % WARP, column = slab() * ATTENTION_SLAB;
+        int first = first_key(range);
         int64_t start = start_of(range, first);
         next_start = start_of(range, first + TILE);
-        load_keys(range, first, start);
-        load_values(range, first, start);
-        if (first + TILE + lane < range.end && has_column(column)) {
-            prefetch_line(address(buffers.keys, next_start, lane, column));
-            prefetch_line(address(buffers.values, next_start, lane, column));
-        }
+        copy(keys(), buffers.keys, range, first, start);
+        commit_copies();
+        copy(values(), buffers.values, range, first, start);
+        commit_copies();
+        prefetch(range, first + TILE);
+        prefetch(range, first + 2 * TILE);
+    }
+
+    // Keys and values take turns to be the newest group of copies.
+    static DEVICE void await_older_copies() {
+        await_copies<1>();
+        __syncwarp();
+    }
+
+    // The bottom half of the operand stays empty, since there are at most 8 rows.
+    DEVICE void read_query(const float *row, Query &query) const {
+        auto pair = [&](int column) {
+            float2 x = *(const float2 *)(row + first_column() + column + fragment_column());
+            return has_column(column) ? pack_bf16(x.x, x.y) : 0;
+        };
+#pragma unroll
+        for (int column = 0; column < ATTENTION_SLAB; column += 16)
+            query[column / 16] = {{pair(column), 0, pair(column + 8), 0}};
     }
 
     // The products over this warp's columns.
-    DEVICE void score(const Fragment (&query)[2], float (&scores)[EACH]) const {
+    static DEVICE void score(const Query &query, float (&scores)[EACH]) {
+        Accumulator sums[EACH / 2] = {};
+        await_older_copies();
 #pragma unroll
-        for (int i = 0; i < 4; i++) {
-            Accumulator top = {}, bottom = {};
+        for (int column = 0; column < ATTENTION_SLAB; column += 16)
 #pragma unroll
-            for (int half = 0; half < 2; half++) {
-                mma(top, query[half], keys[i][half].x, keys[i][half].y);
-                mma(bottom, query[half], keys[i][half].z, keys[i][half].w);
-            }
-            scores[2 * i] = top.at[0] + bottom.at[2];
-            scores[2 * i + 1] = top.at[1] + bottom.at[3];
-        }
+            for (int key = 0; key < ALIGNMENT; key += 16)
+                mma(sums[key / 8], sums[key / 8 + 1], query[column / 16],
+                    load_fragment<SIDE_B>(keys() + key * STRIDE + column, STRIDE));
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < EACH; i++)
+            scores[i] = sums[i / 2].at[i % 2];
     }
 
-    // Adds up the slabs' scores. Tiles take turns at two buffers, so that one barrier is enough.
-    static DEVICE void sum_slabs(float (&scores)[EACH], int turn) {
-        __shared__ float4 exchange[2][PARTS][Slabs][2][Rows * 4];
-        auto &shares = exchange[turn][part()];
-        int lane = threadIdx.x % WARP;
+    // Adds up the slabs' scores in the memory that the results will take. Tiles take turns at its two halves,
+    // so that one barrier is enough.
+    static DEVICE void sum_slabs(float (&scores)[EACH], void *memory, int turn) {
+        auto &shares = ((float4(*)[Slabs][2][Rows * 4]) memory)[turn * PARTS + part()];
+        int lane = threadIdx.x % WARP, slab = first_column() / ATTENTION_SLAB;
         if (lane < Rows * 4) {
-            shares[slab()][0][lane] = {scores[0], scores[1], scores[2], scores[3]};
-            shares[slab()][1][lane] = {scores[4], scores[5], scores[6], scores[7]};
+            shares[slab][0][lane] = {scores[0], scores[1], scores[2], scores[3]};
+            shares[slab][1][lane] = {scores[4], scores[5], scores[6], scores[7]};
         }
         __syncthreads();
 #pragma unroll
@@ -132,27 +144,14 @@ struct Bf16Attention {
 #pragma unroll
         for (int i = 0; i < ATTENTION_SLAB / 4; i++)
             sums[i / 4].at[i % 4] *= shrinks[i % 2];
-        await_copies();
-        __syncwarp();
+        await_older_copies();
 #pragma unroll
         for (int i = 0; i < EACH; i += 4)
 #pragma unroll
             for (int column = 0; column < ATTENTION_SLAB; column += 16)
-                mma(sums[column / 16],
-                    load_transposed(values() + key_of(i) * ATTENTION_SLAB_STRIDE + column,
-                                    ATTENTION_SLAB_STRIDE),
+                mma(sums[column / 16], load_transposed(values() + key_of(i) * STRIDE + column, STRIDE),
                     pack_bf16(w[i], w[i + 1]), pack_bf16(w[i + 2], w[i + 3]));
         __syncwarp();
-    }
-
-    // There are at most 8 rows, so of a lane's eight elements, four go in each half of the operand.
-    DEVICE Fragment read_query(const float *row, int half) const {
-        if (!has_column(key_column(half)))
-            return {};
-        float4 top = *(const float4 *)(row + key_column(half)),
-               bottom = *(const float4 *)(row + key_column(half) + 4);
-        return {{pack_bf16(top.x, top.y), pack_bf16(bottom.x, bottom.y), pack_bf16(top.z, top.w),
-                 pack_bf16(bottom.z, bottom.w)}};
     }
 
     // Turns scores into weights, and returns the factor that brings earlier sums under the new peak.
@@ -177,34 +176,38 @@ struct Bf16Attention {
         int row = min(fragment_row(), run.count * shape.block_heads - 1), first = first_key(range);
         KeyRange seen = run.seen_by(shape.block_queries > 1 ? row / shape.block_heads : 0);
         seen.end = min(seen.end, range.end);
-        const Fragment query[2] = {read_query(shared.rows[row], 0), read_query(shared.rows[row], 1)};
+        Query query;
+        read_query(shared.rows[row], query);
 
         float peak = -FLOAT_INFINITY, total = 0;
         Sums sums = {};
 #pragma unroll 1
         for (int turn = 0;; turn ^= 1, first += TILE) {
             bool more = first - part() * ALIGNMENT + TILE < range.end;
+            int64_t later_start = start_of(range, first + 2 * TILE);
             float scores[EACH];
             score(query, scores);
             if (more)
-                load_keys(range, first + TILE, next_start);
+                copy(keys(), buffers.keys, range, first + TILE, next_start);
+            commit_copies();
             if constexpr (Slabs > 1)
-                sum_slabs(scores, turn);
+                sum_slabs(scores, shared.sums, turn);
             add_values(scores, weigh(scores, run.counted_from(seen, first + fragment_column()), peak, total),
                        sums);
             if (!more)
                 break;
-            load_values(range, first + TILE, next_start);
-            next_start = start_of(range, first + 2 * TILE);
+            copy(values(), buffers.values, range, first + TILE, next_start);
+            commit_copies();
+            next_start = later_start;
         }
 
         total = row_total(total);
+        __syncthreads();
         if (fragment_row() == row)
             shared.weights[part()][row] = {peak, total};
 #pragma unroll
         for (int i = 0; i < ATTENTION_SLAB / 4; i++)
             if (int own = fragment_column() + i % 2; own < Rows)
-                shared.sums[part()][own][slab() * ATTENTION_SLAB + i / 2 * 8 + fragment_row()] =
-                    sums[i / 4].at[i % 4];
+                shared.sums[part()][own][first_column() + i / 2 * 8 + fragment_row()] = sums[i / 4].at[i % 4];
     }
 };
