@@ -9,6 +9,7 @@ target_link_libraries(check_operators PRIVATE operator_support PkgConfig::POPT)
 set_target_properties(check_operators PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 sinter_unit_tests(operator_support)
+sinter_pytest(operator_requests)
 
 function(operator_test name label)
   add_test(NAME ${name} COMMAND check_operators ${ARGN})
