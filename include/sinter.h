@@ -175,10 +175,46 @@ SINTER_API sinter_status sinter_wait(sinter_context *context);
 SINTER_API sinter_status sinter_context_time_replays(sinter_context *context, int replays,
                                                      double *out_microseconds);
 
+/* The most tokens that a slot may hold; INT32_MAX if the plan has no caches. */
+SINTER_API int64_t sinter_context_length(const sinter_context *context);
+
+/* ---- Sequences: a slot's states, caches and position, as one. Changes follow any pending calls. ---- */
+
 /* Zeroes a slot's states and empties its caches. */
 SINTER_API sinter_status sinter_sequence_reset(sinter_context *context, int slot);
 /* How many tokens a slot has taken since its reset, pending calls included; -1 if there is no such slot. */
 SINTER_API int64_t sinter_sequence_position(const sinter_context *context, int slot);
+/* Makes `to_slot` a copy of `from_slot`. From then on they are independent. */
+SINTER_API sinter_status sinter_sequence_fork(sinter_context *context, int from_slot, int to_slot);
+/* Takes back the last tokens of the slot's latest call, whose entry must be tentative, as a language model's
+ * `speculate` is. A later call on the slot, a fork from it or a save makes the tokens that remain final. */
+SINTER_API sinter_status sinter_sequence_rollback(sinter_context *context, int slot, int tokens);
+
+/* A saved sequence in host memory. It never changes, so threads may share it. */
+typedef struct sinter_state sinter_state;
+
+/* These two wait for the device. The `note`, which may be NULL, is the caller's own text. A state is refused,
+ * and the slot left as it was, unless the plan and the weights are those that it was saved with. */
+SINTER_API sinter_status sinter_sequence_save(sinter_context *context, int slot, const char *note,
+                                              sinter_state **out_state);
+SINTER_API sinter_status sinter_sequence_restore(sinter_context *context, int slot,
+                                                 const sinter_state *state);
+
+/* Valid as long as the state is. */
+typedef struct sinter_state_info {
+    const void *data; /* the bytes of its file */
+    size_t bytes;
+    int64_t position;
+    const char *note;
+} sinter_state_info;
+
+SINTER_API sinter_state_info sinter_state_describe(const sinter_state *state);
+/* Atomic: after a failure, an earlier file is whole. */
+SINTER_API sinter_status sinter_state_write(const sinter_state *state, const char *path);
+/* These two check the version and the checksum, and make a copy. */
+SINTER_API sinter_status sinter_state_read(const char *path, sinter_state **out_state);
+SINTER_API sinter_status sinter_state_from_bytes(const void *data, size_t bytes, sinter_state **out_state);
+SINTER_API void sinter_state_free(sinter_state *state);
 
 #ifdef __cplusplus
 }

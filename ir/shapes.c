@@ -123,7 +123,12 @@ Status infer_read(const Inference *in) {
 Status infer_write(const Inference *in) {
     TensorType state;
     TRY(state_as_seen(in, &state));
-    REQUIRE(type_equal(operand_type(in, 0), &state), "the state is %s", show_type(in, &state));
+    const TensorType *value = operand_type(in, 0);
+    if (!in->graph->sequences && in->graph->tokens && value->rank && state.rank &&
+        extent_equal(value->shape[0], extent_of_dim(in->graph->tokens)) &&
+        in->graph->tokens->max <= type_size(&state, 0))
+        state.shape[0] = value->shape[0];
+    REQUIRE(type_equal(value, &state), "the state is %s", show_type(in, &state));
     return SINTER_OK;
 }
 

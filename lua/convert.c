@@ -63,7 +63,8 @@ static int core_extent_parts(lua_State *lua) {
     push_extent(lua, extent_of_dim(extent.dim));
     lua_pushinteger(lua, extent.scale);
     lua_pushinteger(lua, extent.offset);
-    return 3;
+    lua_pushinteger(lua, extent.dim->max);
+    return 4;
 }
 
 static int extents_are_equal(lua_State *lua) {

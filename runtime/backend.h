@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/checkpoint.h"
+#include "runtime/fingerprint.h"
 #include "runtime/pages.h"
 #include "runtime/plan.h"
 #include "runtime/transfer.h"
@@ -37,7 +38,8 @@ struct sinter_model {
     sinter_log log;
     Arena arena;
     uint8_t *constants;
-    void *device; /* the backend's own */
+    uint64_t fingerprint; /* of the weights */
+    void *device;         /* the backend's own */
 };
 
 /* What a backend loads a model from. The manifest has been checked against the checkpoint. */
@@ -46,6 +48,7 @@ typedef struct Loading {
     const Checkpoint *checkpoint;
     sinter_progress progress;
     Regions regions; /* for the load program */
+    Fingerprinting fingerprinting;
     Arena scratch;
 } Loading;
 
@@ -60,20 +63,31 @@ typedef struct Run {
     int upload_count, download_count;
 } Run;
 
+/* Beside the caller's pending runs there is one of the runtime's own: see runtime/rollback.h. */
+enum { COMMIT_RUN = SINTER_MAX_PENDING, RUN_COUNT };
+
+/* A slot's last tokens, which its states have yet to take. */
+typedef struct Tentative {
+    const sinter_entry *commit; /* NULL unless the slot's latest call was tentative */
+    int tokens;
+} Tentative;
+
 struct sinter_context {
     const Model *model;
     Arena arena;
     int slot_count;
     int64_t context_length;
-    int64_t *positions; /* by slot */
+    int64_t *positions;   /* by slot */
+    Tentative *tentative; /* by slot */
     Pages pages;
     Regions regions;
     uint8_t *page_table;
     int64_t filled_arena_bytes;
-    Step step;                           /* the newest run's, with device pointers */
-    int32_t *faults[SINTER_MAX_PENDING]; /* each run's Step.fault, if the backend has them */
-    Run runs[SINTER_MAX_PENDING];        /* a ring */
+    Step step;                  /* the newest run's, with device pointers */
+    int32_t *faults[RUN_COUNT]; /* each run's Step.fault, if the backend has them */
+    Run runs[RUN_COUNT];        /* a ring, and then COMMIT_RUN */
     int oldest, pending;
+    bool committing; /* COMMIT_RUN has started, and not finished */
     const Run *newest;
     void *device; /* the backend's own */
 };
@@ -94,6 +108,9 @@ struct Backend {
     void (*close)(Context *context);
     /* In order with the context's runs. */
     Status (*fill)(Context *context, void *memory, uint8_t byte, int64_t bytes);
+    /* Likewise. Either side may be the host's memory, which is then in use until `drain` returns. */
+    Status (*copy)(Context *context, void *to, const void *from, int64_t bytes);
+    Status (*drain)(Context *context);
     /* Is done with the uploads' host memory when it returns. */
     Status (*start)(Context *context, const Run *run);
     Status (*finish)(Context *context, const Run *run);

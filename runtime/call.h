@@ -6,3 +6,5 @@
 /* Chooses the bucket, fills in the outputs' shapes and the context's Step table, and lists the tensors to
  * copy. Changes no sequence. */
 Status call_prepare(Context *context, const sinter_call *call, Run *run);
+/* Hands the run that was last prepared to the device. Moves no position. */
+Status run_start(Context *context, Run *run);

@@ -1,4 +1,4 @@
-/* A context's memory, and its sequences. */
+/* A context's memory. */
 #include "runtime/backend.h"
 
 #include <stdlib.h>
@@ -111,10 +111,11 @@ static Status open_context(void *argument) {
     TRY(context->model->backend->open(context));
     TRY(allocate_regions(context, layout));
     context->positions = NEW(&context->arena, int64_t, layout->slot_count);
+    context->tentative = NEW(&context->arena, Tentative, layout->slot_count);
     context->pages = pages_create(&context->arena, layout->slot_count, layout->pages_per_slot);
     context->step.pages_per_slot = layout->pages_per_slot;
     context->step.pages = (const int32_t *)context->page_table;
-    for (int i = 0; i < SINTER_MAX_PENDING; i++)
+    for (int i = 0; i < RUN_COUNT; i++)
         context->runs[i] =
             (Run){.index = i,
                   .uploads = NEW(&context->arena, Transfer, layout->most_inputs + TABLE_UPLOADS),
@@ -186,42 +187,13 @@ Status sinter_context_use_stream(Context *context, void *stream) {
     return stream ? FAIL(SINTER_INVALID, "the model is on the CPU, which has no streams") : SINTER_OK;
 }
 
+int64_t sinter_context_length(const Context *context) {
+    return context ? context->context_length : 0;
+}
+
 Status context_check_slot(const Context *context, int slot) {
     if (slot >= 0 && slot < context->slot_count)
         return SINTER_OK;
     return FAIL(SINTER_INVALID, "there is no slot %d: the context was opened for %d sequence%s", slot,
                 context->slot_count, context->slot_count == 1 ? "" : "s");
-}
-
-typedef struct Resetting {
-    Context *context;
-    int slot;
-} Resetting;
-
-static Status zero_states(void *argument) {
-    const Resetting *resetting = argument;
-    Context *context = resetting->context;
-    const Plan *plan = context->model->plan;
-    for (int i = 0; i < plan->memories.count; i++) {
-        if (plan->memories.items[i].is_cache)
-            continue;
-        int64_t bytes = type_bytes(&plan->memories.items[i].type);
-        uint8_t *pool = context->regions.memories[i];
-        TRY(context->model->backend->fill(context, pool + resetting->slot * bytes, 0, bytes));
-    }
-    return SINTER_OK;
-}
-
-Status sinter_sequence_reset(Context *context, int slot) {
-    REQUIRE_NOT_NULL(context);
-    TRY(context_check_slot(context, slot));
-    TRY(model_enter(context->model, zero_states, &(Resetting){context, slot}));
-    pages_release(&context->pages, slot);
-    context->positions[slot] = 0;
-    context->newest = NULL;
-    return SINTER_OK;
-}
-
-int64_t sinter_sequence_position(const Context *context, int slot) {
-    return context && context_check_slot(context, slot) == SINTER_OK ? context->positions[slot] : -1;
 }

@@ -14,7 +14,7 @@ typedef struct Outcome {
 
 typedef struct CpuContext {
     Workers *workers;
-    Outcome outcomes[SINTER_MAX_PENDING];
+    Outcome outcomes[RUN_COUNT];
 } CpuContext;
 
 static Status connect(Model *model) {
@@ -87,6 +87,17 @@ static Status fill(Context *context, void *memory, uint8_t byte, int64_t bytes) 
     return SINTER_OK;
 }
 
+static Status copy(Context *context, void *to, const void *from, int64_t bytes) {
+    (void)context;
+    memcpy(to, from, (size_t)bytes);
+    return SINTER_OK;
+}
+
+static Status drain(Context *context) {
+    (void)context;
+    return SINTER_OK;
+}
+
 static Status evaluate_program(const Context *context, const Program *program) {
     const Module *module = context->model->device;
     const CpuContext *cpu = context->device;
@@ -132,6 +143,8 @@ const Backend cpu_backend = {
     .open = open_context,
     .close = close_context,
     .fill = fill,
+    .copy = copy,
+    .drain = drain,
     .start = start,
     .finish = finish,
     .time_replays = time_replays,

@@ -76,6 +76,7 @@ static Status check_and_connect(void *argument) {
     const Plan *plan = loading->model->plan;
     for (int i = 0; i < plan->weights.count; i++)
         TRY(check_weight(loading, &plan->weights.items[i]));
+    fingerprint_start(&loading->fingerprinting, plan, loading->checkpoint);
     return loading->model->backend->connect(loading->model);
 }
 
@@ -115,6 +116,7 @@ Status sinter_model_load(const Plan *plan, const Checkpoint *checkpoint, const s
     Status status = arena_guard(check_and_connect, &loading);
     if (status == SINTER_OK)
         status = model_enter(model, load_weights, &loading);
+    model->fingerprint = fingerprint_finish(&loading.fingerprinting);
     arena_free(&loading.scratch);
     if (status == SINTER_OK)
         *out_model = model;

@@ -1,5 +1,6 @@
 /* Starting calls, and waiting for them in order. */
 #include "runtime/call.h"
+#include "runtime/rollback.h"
 
 /* The arena starts as NaN, but only as far as a program reaches: on the host, the rest takes no memory. */
 static Status fill_new_arena(Context *context, const Program *program) {
@@ -30,17 +31,45 @@ static Run *next_run(Context *context) {
     return &context->runs[(context->oldest + context->pending) % SINTER_MAX_PENDING];
 }
 
-static Status start_next(void *argument) {
-    Context *context = argument;
-    Run *run = next_run(context);
+Status run_start(Context *context, Run *run) {
     add_table_uploads(context, run);
     transfers_sort(run->uploads, run->upload_count);
     transfers_sort(run->downloads, run->download_count);
     TRY(fill_new_arena(context, run->program));
     TRY(context->model->backend->start(context, run));
     context->pages.changed_from = context->pages.changed_to = 0;
-    for (int i = 0; i < context->step.sequence_count; i++)
-        context->positions[context->step.sequences[i].slot] += context->step.sequences[i].length;
+    return SINTER_OK;
+}
+
+typedef struct Submission {
+    Context *context;
+    const sinter_call *call;
+} Submission;
+
+/* A commit takes over the Step table, so the call is prepared again after each. */
+static Status commit_sequences(Context *context, const sinter_call *call, Run *run) {
+    for (int i = 0; i < context->step.sequence_count; i++) {
+        int slot = context->step.sequences[i].slot;
+        if (context->tentative[slot].commit) {
+            TRY(rollback_commit(context, slot));
+            TRY(call_prepare(context, call, run));
+        }
+    }
+    return SINTER_OK;
+}
+
+static Status start_next(void *argument) {
+    Context *context = ((const Submission *)argument)->context;
+    const sinter_call *call = ((const Submission *)argument)->call;
+    Run *run = next_run(context);
+    TRY(commit_sequences(context, call, run));
+    TRY(run_start(context, run));
+    const Step *step = &context->step;
+    const sinter_entry *commit = entry_commit(context->model->plan, call->entry->name);
+    for (const SequenceRow *row = step->sequences; row < step->sequences + step->sequence_count; row++) {
+        context->positions[row->slot] += row->length;
+        context->tentative[row->slot] = (Tentative){commit, commit ? row->length : 0};
+    }
     context->newest = run;
     context->pending++;
     return SINTER_OK;
@@ -51,7 +80,7 @@ Status sinter_submit(Context *context, const sinter_call *call) {
     if (context->pending == SINTER_MAX_PENDING)
         return FAIL(SINTER_INVALID, "%d calls are pending already; wait for one first", SINTER_MAX_PENDING);
     TRY(call_prepare(context, call, next_run(context)));
-    return model_enter(context->model, start_next, context);
+    return model_enter(context->model, start_next, &(Submission){context, call});
 }
 
 static Status finish_oldest(void *argument) {

@@ -72,6 +72,23 @@ class Context:
     def reset(self, slot=0):
         self.call("sequence_reset", self.handle, slot)
 
+    def position(self, slot=0):
+        return self.library.sinter_sequence_position(self.handle, slot)
+
+    def fork(self, source, slot):
+        self.call("sequence_fork", self.handle, source, slot)
+
+    def rollback(self, tokens, slot=0):
+        self.call("sequence_rollback", self.handle, slot, tokens)
+
+    def save(self, path, slot=0, note=None):
+        with self.holding("sequence_save", "state_free", self.handle, slot, note) as state:
+            self.call("state_write", state, bytes(path))
+
+    def restore(self, path, slot=0):
+        with self.holding("state_read", "state_free", bytes(path)) as state:
+            self.call("sequence_restore", self.handle, slot, state)
+
     def run(self, name, sequences=(), **inputs):
         """Gives every output by name. `sequences` lists (slot, number of tokens)."""
         entry = c.POINTER(Entry)()

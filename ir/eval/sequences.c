@@ -36,6 +36,8 @@ static Status transfer_state(const Operation *op, const Tensor *value, bool writ
     for (int64_t i = 0; i < tensor_count(value, leading); i++) {
         Tensor state = pool_row(op, memory, op->step->sequences[i].slot),
                part = tensor_part(value, leading, i);
+        if (!leading && part.rank) /* a write may cover only the first rows */
+            state.shape[0] = part.shape[0];
         tensor_copy(writing ? &state : &part, writing ? &part : &state);
     }
     return SINTER_OK;

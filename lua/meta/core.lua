@@ -30,7 +30,7 @@
 ---@field add_entry fun(graph: userdata)
 ---@field extent_add fun(a: sinter.Size, b: sinter.Size): sinter.Size
 ---@field extent_multiply fun(a: sinter.Size, b: sinter.Size): sinter.Size
----@field extent_parts fun(extent: sinter.Size): sinter.Extent, integer, integer the dim, scale and offset
+---@field extent_parts fun(extent: sinter.Size): sinter.Extent, integer, integer, integer dim, scale, offset, dim's max
 ---@field checkpoint fun(): string, "gguf"|"safetensors", table its path, format and metadata
 ---@field has_weight fun(name: string): boolean
 ---@field weight_type fun(name: string): sinter.Type

@@ -3,6 +3,7 @@ local check = require "sinter.check"
 local checkpoint = require "sinter.checkpoint"
 local core = require "sinter.core"
 local new_memory = require "sinter.memory"
+local rollback = require "sinter.rollback"
 local settings = require "sinter.settings"
 local shapes = require "sinter.shapes"
 local trace = require "sinter.trace"
@@ -147,9 +148,10 @@ local function emit_effects(entry, outputs)
 end
 
 ---A function that a program can run. With `tokens`, a run advances its sequence by that many positions. With
----`sequences` too, those tokens are shared out among several, and each state has that leading axis.
+---`sequences` too, those tokens are shared out among several, and each state has that leading axis. The tokens
+---of a `tentative` entry can be rolled back.
 ---@param name string
----@param options { tokens: sinter.Extent?, sequences: sinter.Extent? }
+---@param options { tokens: sinter.Extent?, sequences: sinter.Extent?, tentative: boolean? }
 ---@param body fun(): table<string, sinter.Operand>?
 ---@overload fun(self: sinter.Graph, name: string, body: fun(): table<string, sinter.Operand>?)
 function Graph:entry(name, options, body)
@@ -157,9 +159,12 @@ function Graph:entry(name, options, body)
     options, body = {}, options --[[@as function]]
   end
   check.arguments("entry(name: string, options: any, body: function)", name, options, body)
-  local tokens, sequences = check.arguments("entry(tokens?: size, sequences?: size)", options)
+  local tokens, sequences, tentative =
+    check.arguments("entry(tokens?: size, sequences?: size, tentative?: boolean)", options)
   if self.entries[name] then
     check.fail("there is already an entry '%s'", name)
+  elseif tentative and (sequences or not tokens) then
+    check.fail("the tentative entry '%s' needs tokens, and runs one sequence", name)
   end
   ---@type sinter.Entry
   local entry = {
@@ -174,10 +179,18 @@ function Graph:entry(name, options, body)
     writes = {},
     appended = {},
   }
-  local _ <close> = trace.enter(entry)
-  emit_effects(entry, body() or {})
-  core.add_entry(entry.graph)
+  local commit
+  do
+    local _ <close> = trace.enter(entry)
+    local outputs = body() or {}
+    commit = tentative and rollback.defer_writes(self, entry)
+    emit_effects(entry, outputs)
+    core.add_entry(entry.graph)
+  end
   self.entries[name] = true
+  if commit then
+    self:entry(name .. ".commit", { tokens = tokens }, commit)
+  end
 end
 
 local metatable = { __index = Graph, __name = "graph" }

@@ -5,6 +5,7 @@ local sampling = require "sinter.sampling"
 local sinter = require "sinter"
 
 local VERIFY_TOKENS = 32
+local ROLLBACK_TOKENS = 4
 local SAMPLE_TOP_K = 256
 
 ---What the entries keep for one another, for each sequence.
@@ -53,11 +54,17 @@ local function add_model_entries(g, forward, head, T)
   g:entry("decode", { tokens = S, sequences = S }, function()
     return keep(predict(hidden_states(kept.token:read())))
   end)
-  g:entry("verify", { tokens = drafts }, function()
-    local outputs = predict(hidden_states(g:input("tokens", "i32", { drafts })))
-    keep { logits = outputs.logits:select(0, -1), token = outputs.token:select(0, -1) }
-    return outputs
-  end)
+  local function add_verifier(name, options)
+    g:entry(name, options, function()
+      local outputs = predict(hidden_states(g:input("tokens", "i32", { options.tokens })))
+      keep { logits = outputs.logits:select(0, -1), token = outputs.token:select(0, -1) }
+      return outputs
+    end)
+  end
+  add_verifier("verify", { tokens = drafts })
+  if g:option("rollback", ROLLBACK_TOKENS) ~= 0 then
+    add_verifier("speculate", { tokens = bounded_by_option(g, "rollback", ROLLBACK_TOKENS), tentative = true })
+  end
   return kept
 end
 
@@ -89,6 +96,12 @@ local function add_sampling_entries(g, kept, T)
   end)
   add_sampler("sample_all", function(scores)
     return scores:sort { descending = true }
+  end)
+  g:entry("restrict", function()
+    kept.logits:write(kept.logits:where(g:input("allowed", "bool", { vocabulary }), -math.huge))
+    local token = kept.logits:argmax(0, true)
+    kept.token:write(token:squeeze())
+    return { token = token }
   end)
   g:entry("remember", function()
     seen:write(seen:set_rows(g:input("tokens", "i32", { T }), 1))

@@ -17,8 +17,8 @@ typedef struct CudaContext {
     CUevent handover;    /* from one stream to the next */
     CUfunction copy_out; /* the model's */
     int64_t stage_bytes; /* each way */
-    Staging stagings[SINTER_MAX_PENDING];
-    TransferCursor undelivered[SINTER_MAX_PENDING]; /* the first download that is still in the staging */
+    Staging stagings[RUN_COUNT];
+    TransferCursor undelivered[RUN_COUNT]; /* the first download that is still in the staging */
 } CudaContext;
 
 /* Pinning memory is slow, so a small plan pins little. */
@@ -36,7 +36,7 @@ static Status open_context(Context *context) {
     TRY(graphs_open(&cuda->graphs, context));
     cuda->stream = cuda->graphs.stream;
     TRY(CUDA(cuEventCreate, &cuda->handover, CU_EVENT_DISABLE_TIMING));
-    for (int i = 0; i < SINTER_MAX_PENDING; i++) {
+    for (int i = 0; i < RUN_COUNT; i++) {
         TRY(staging_open(&cuda->stagings[i], 2 * cuda->stage_bytes));
         memset(cuda->stagings[i].bytes, NAN_BYTE, (size_t)cuda->stage_bytes);
         context->faults[i] = cuda->stagings[i].fault_on_device;
@@ -53,7 +53,7 @@ static void close_context(Context *context) {
     graphs_close(&cuda->graphs);
     if (cuda->handover)
         driver.cuEventDestroy(cuda->handover);
-    for (int i = 0; i < SINTER_MAX_PENDING; i++)
+    for (int i = 0; i < RUN_COUNT; i++)
         staging_close(&cuda->stagings[i]);
 }
 
@@ -61,6 +61,15 @@ static Status fill(Context *context, void *memory, uint8_t byte, int64_t bytes) 
     const CudaContext *cuda = context->device;
     return bytes ? CUDA(cuMemsetD8Async, device_pointer(memory), byte, (size_t)bytes, cuda->stream)
                  : SINTER_OK;
+}
+
+static Status copy(Context *context, void *to, const void *from, int64_t bytes) {
+    const CudaContext *cuda = context->device;
+    return CUDA(cuMemcpyAsync, device_pointer(to), device_pointer(from), (size_t)bytes, cuda->stream);
+}
+
+static Status drain(Context *context) {
+    return CUDA(cuStreamSynchronize, ((const CudaContext *)context->device)->stream);
 }
 
 static Status use_stream(Context *context, void *given) {
@@ -236,6 +245,8 @@ const Backend cuda_backend = {
     .open = open_context,
     .close = close_context,
     .fill = fill,
+    .copy = copy,
+    .drain = drain,
     .use_stream = use_stream,
     .warm_up = warm_up,
     .start = start,

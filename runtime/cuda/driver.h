@@ -29,6 +29,7 @@
     X(cuMemHostGetDevicePointer) \
     X(cuMemFreeHost) \
     X(cuMemsetD8Async) \
+    X(cuMemcpyAsync) \
     X(cuMemcpyHtoDAsync) \
     X(cuMemcpyDtoHAsync) \
     X(cuMemcpyDtoDAsync) \

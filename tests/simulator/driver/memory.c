@@ -79,6 +79,18 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstr
     return result;
 }
 
+/* A side that starts in no allocation is the host's. */
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    ENTER_CONTEXT;
+    bool to_device = heap_find(to, 1);
+    CUresult result = check_transfer(__func__, to_device ? to : from, bytes, stream);
+    if (result == CUDA_SUCCESS && to_device && heap_find(from, 1))
+        result = simulator_check_range(__func__, from, bytes);
+    if (result == CUDA_SUCCESS && bytes)
+        memmove(host_pointer(to), host_pointer(from), bytes);
+    return result;
+}
+
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
     ENTER_CONTEXT;
     CUresult result = check_transfer(__func__, from, bytes, stream);
