@@ -65,8 +65,7 @@ struct ChunkedDelta {
         for (int chunk = first_chunk; chunk < chunks.count; chunk += prepare_warps) {
             Chunk &stage = stages[at];
             Gates<PerChannel> gates(rows_by_head(rule.decay, chunk, PerChannel ? shape.key_size : 1));
-            ChunkRows values = rows_by_head(rule.v, chunk, shape.value_size);
-            values.first += first_column;
+            ChunkRows values = rows_by_head(rule.v, chunk, shape.value_size).from(0, first_column);
             values.columns = scan_warps * DELTA_SCAN_COLUMNS;
             if (chunk >= stage_count)
                 await_barrier(emptied(at), barrier_threads());

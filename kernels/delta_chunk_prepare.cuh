@@ -12,12 +12,17 @@ struct ChunkRows {
     int stride;
     int rows, columns; // all past these counts as zero
 
-    DEVICE bool has(int row, int column) const { return row < rows && column < columns; }
+    // The part from this row and column on.
+    DEVICE ChunkRows from(int row, int column) const {
+        return {operand, first + (row * stride + column), stride, rows - row, columns - column};
+    }
 
     template <ElementType Type, int Count>
     DEVICE Lanes<Type, Count> load(int row, int column) const {
-        return has(row, column) ? Lanes<Type, Count>::load(operand.data, first + (row * stride + column))
-                                : Lanes<Type, Count>{};
+        const char *start = (const char *)operand.data + first * plain_bytes(Type);
+        return row < rows && column < columns
+                   ? Lanes<Type, Count>::load(start + (int64_t)row * stride * plain_bytes(Type), column)
+                   : Lanes<Type, Count>{};
     }
 
     // Of an operand with one number for each token, the lane's.
@@ -32,11 +37,12 @@ struct ChunkRows {
     DEVICE void stage(TokenRows<1, Columns> &to) const {
         constexpr int LANES = Columns / 8, STEP = WARP / LANES;
         int row = threadIdx.x % WARP / LANES, column = threadIdx.x % LANES * 8;
-        int rows_left = column < columns ? rows - row : 0;
-        const uint16_t *from = (const uint16_t *)operand.data + first + (row * stride + column);
+        ChunkRows own = from(row, column);
+        int rows_left = own.columns > 0 ? own.rows : 0;
+        const uint16_t *start = (const uint16_t *)operand.data + own.first;
 #pragma unroll
         for (int i = 0; i < DELTA_CHUNK; i += STEP)
-            copy_async(to.at(0, row + i, column), from + (int64_t)i * stride, i < rows_left);
+            copy_async(to.at(0, row + i, column), start + (int64_t)i * stride, i < rows_left);
     }
 
     template <int Columns>
@@ -49,7 +55,7 @@ struct ChunkRows {
                 Lanes<tag.type, 4> x[BATCH];
 #pragma unroll
                 for (int i = 0; i < BATCH; i++)
-                    x[i] = load<tag.type, 4>(row + i * STEP, column);
+                    x[i] = from(row, column).template load<tag.type, 4>(i * STEP, 0);
 #pragma unroll
                 for (int i = 0; i < BATCH; i++)
                     to.store(row + i * STEP, column, {float2{x[i][0], x[i][1]}, float2{x[i][2], x[i][3]}});
@@ -196,9 +202,10 @@ struct Gates<true> {
     }
 
     DEVICE void fetch(int key_tile) {
+        ChunkRows own = gates.from(row(0), column(key_tile, 0));
         with_float_type(gates.operand.type, [&](auto tag) {
             for_pairs([&](int band, int half) {
-                auto x = gates.load<tag.type, 2>(row(band), column(key_tile, half));
+                auto x = own.load<tag.type, 2>(band * BAND, half * 8);
                 next[band][half] = {x[0], x[1]};
             });
         });
