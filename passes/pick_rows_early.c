@@ -67,7 +67,7 @@ static Status picked_rows(const Picking *p, Value *value, Value **out_rows) {
 }
 
 static Status add_shrunk(const Picking *p, const Node *node) {
-    Value *operands[3];
+    Value *operands[3] = {node->operands[0]};
     p->graph->location = node->location;
     for (int i = 0; i < node->operand_count; i++) {
         operands[i] = node->operands[i];
