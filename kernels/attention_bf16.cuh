@@ -15,7 +15,7 @@ struct Bf16Attention {
                          PARTS = ATTENTION_THREADS / WARP / Slabs;
     static constexpr int ALIGNMENT = ATTENTION_WARP_KEYS; // so that a warp's keys are in one page
     static constexpr int TILE = PARTS * ALIGNMENT, STRIDE = ATTENTION_SLAB_STRIDE;
-    static constexpr int UNSPLIT_KEYS = 3 * TILE; // a merge takes about as long as two more tiles
+    static constexpr int UNSPLIT_KEYS = 2 * TILE; // a merge takes a little longer than one more tile
     static constexpr int EACH = 8;                // scores for each lane
     using Sums = Accumulator[ATTENTION_SLAB / 16];
     using Query = Fragment[ATTENTION_SLAB / 16];
@@ -64,14 +64,6 @@ struct Bf16Attention {
                        present.has(i) && has_column(column));
     }
 
-    DEVICE void prefetch(KeyRange range, int first) const {
-        if (int key = threadIdx.x % WARP; first + key < range.end && has_column(0)) {
-            int64_t start = run.key_row(first);
-            prefetch_line(address(buffers.keys, start, key));
-            prefetch_line(address(buffers.values, start, key));
-        }
-    }
-
     DEVICE void load(KeyRange range) {
         int first = first_key(range);
         int64_t start = start_of(range, first);
@@ -80,8 +72,12 @@ struct Bf16Attention {
         commit_copies();
         copy(values(), buffers.values, range, first, start);
         commit_copies();
-        prefetch(range, first + TILE);
-        prefetch(range, first + 2 * TILE);
+        // A long range keeps memory busy anyway, and prefetching only slows it.
+        int key = threadIdx.x % WARP;
+        if (range.end - range.begin <= UNSPLIT_KEYS && first + TILE + key < range.end && has_column(0)) {
+            prefetch_line(address(buffers.keys, next_start, key));
+            prefetch_line(address(buffers.values, next_start, key));
+        }
     }
 
     // Keys and values take turns to be the newest group of copies.
