@@ -6,16 +6,15 @@
 
 #include <inttypes.h>
 
-/* How the blocks that split a run of rows add up their sums. */
+/* A SplitScratch's initialiser. */
 static const char *write_split(Emitter *e, const Part *part, BatchTiling t, int64_t groups) {
-    if (t.splits == 1 || e->lowering->target->hopper)
-        return "ClusterSplit{}";
+    if (t.splits == 1)
+        return "{}";
     int64_t runs = groups * batch_runs(part, t);
     Address partials =
         lowering_scratch(e->lowering, runs * t.splits * batch_results(part, t) * plain_bytes(TYPE_F32));
     const char *first = emit_pointer(e, partials);
-    return arena_printf(e->arena, "ScratchSplit{%s, %s}", first,
-                        emit_pointer(e, lowering_counters(e->lowering, runs)));
+    return arena_printf(e->arena, "{%s, %s}", first, emit_pointer(e, lowering_counters(e->lowering, runs)));
 }
 
 /* A WeightSource's initialiser. */
@@ -100,8 +99,7 @@ Status generate_batch_product(Emitter *e) {
                      "%s    }\n",
                      blocks, blocks, text_string(&branches));
     Grid grid = {blocks * ceil_div(type_rows(x), t.tokens), batch_threads(t), batch_shared_bytes(parts, t),
-                 target->hopper ? t.splits : 0, RESIDES_SPREAD};
-
+                 .residence = RESIDES_SPREAD};
     emit_launch(e, (KernelSource){parts_kernel_name(e, parts, "batch"), "batch_product.cuh", statements, grid,
                                   batch_resident_blocks(target, parts, t), 0});
     return SINTER_OK;

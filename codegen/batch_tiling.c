@@ -6,11 +6,11 @@ enum {
     MOST_WARPS = 16,
     MOST_SLICES = 8,
     MOST_TOKENS = 64,
-    MOST_CLUSTERED = 8,
+
     MOST_SPLITS = 32,
     MOST_STAGES = 8
 };
-enum { REGISTERS = 65536, MOST_REGISTERS = 240, MOST_TOKEN_COPIES = 8, RESERVED_SHARED_BYTES = 1024 };
+enum { REGISTERS = 65536, MOST_REGISTERS = 240, MOST_TOKEN_COPIES = 16 };
 
 int batch_threads(BatchTiling t) {
     return 32 * t.bands * t.slices;
@@ -73,12 +73,14 @@ int64_t batch_shared_bytes(Parts parts, BatchTiling t) {
 static int64_t thread_registers(Parts parts, BatchTiling t) {
     int64_t most = 0;
     for (const Part *part = parts.items; part < parts.items + parts.count; part++)
-        most = larger(most, (int64_t)batch_tiles(part, t) * part->results.count * (20 + t.tokens / 2));
-    return 36 + most;
+        most = larger(most, (int64_t)batch_tiles(part, t) * part->results.count * (16 + t.tokens / 2));
+    return 32 + t.tokens / 2 + most;
 }
 
 static int64_t shared_for_each(const Target *target, int blocks) {
-    return (target->shared_bytes + RESERVED_SHARED_BYTES) / blocks - 2 * RESERVED_SHARED_BYTES;
+    return blocks == 1      ? target->shared_bytes
+           : target->hopper ? spread_shared_bytes(target)
+                            : spread_shared_bytes(target) / 2;
 }
 
 bool batch_fits(const Target *target, Parts parts, BatchTiling t, int blocks) {
@@ -91,32 +93,38 @@ int batch_resident_blocks(const Target *target, Parts parts, BatchTiling t) {
     return batch_fits(target, parts, t, 2) ? 2 : 1;
 }
 
-/* A round takes as long as the busiest of the schedulers, shared memory and the path from the L2 cache. */
-static int64_t round_cycles(const Part *part, BatchTiling t) {
-    enum { ROUND = 70, DECODE = 170, MMA = 5, FETCH_RATE = 32, LATENCY = 1200 };
-    int64_t warps = (int64_t)t.bands * t.slices, octets = t.tokens / 8;
-    int64_t fragments = (int64_t)batch_tiles(part, t) * part->results.count;
-    int64_t issue = larger(3, 2 * ceil_div(warps, 4)) * (ROUND + fragments * (DECODE + 8 * octets * MMA)) / 2;
-    Staged staged = staged_bytes(part, t);
-    int64_t shared = warps * 16 * octets + (staged.codes + staged.tokens) / 64;
-    return larger(larger(issue, shared),
-                  larger((staged.codes + staged.tokens) / FETCH_RATE, LATENCY / (t.stages - 1)));
+/* The constants are a fit to timings on an H100, where the costs add up more than they overlap. Blocks that
+ * share a multiprocessor share its four schedulers, and hide each other's waits. */
+static int64_t part_cycles(const Part *part, BatchTiling t, int64_t blocks, int64_t together) {
+    enum {
+        BLOCK = 1750,
+        ROUND = 400,
+        SLICE = 20,
+        DECODE = 20,
+        OCTET = 58,
+        FETCH_RATE = 45,
+        SPLIT = 2000,
+        GATHER_RATE = 16
+    };
+    int64_t rounds = block_rounds(part, t), fragments = (int64_t)batch_tiles(part, t) * part->results.count;
+    int64_t turns = rounds * blocks * ceil_div(together * t.bands * t.slices, 4) / together;
+    return ceil_div(blocks, together) * (BLOCK + rounds * ROUND) +
+           turns * (SLICE + fragments * (DECODE + t.tokens / 8 * OCTET)) +
+           blocks * rounds * staged_bytes(part, t).codes / FETCH_RATE +
+           (t.splits > 1 ? SPLIT + t.splits * batch_results(part, t) / GATHER_RATE : 0);
 }
 
 static int64_t launch_cycles(const Target *target, Parts parts, BatchTiling t) {
-    enum { BLOCK = 1500, CLUSTER = 1500, SCRATCH = 4000, NO_OVERLAP = 1500 };
-    const TensorType *x = &parts_input(parts)->type;
-    int64_t rounds = ceil_div(ceil_div(type_size(x, -1), (int64_t)t.slices * BATCH_SLICE), t.splits);
-    int64_t blocks = 0, longest = 0;
-    for (const Part *part = parts.items; part < parts.items + parts.count; part++) {
-        blocks += batch_runs(part, t) * t.splits * ceil_div(type_rows(x), t.tokens);
-        int64_t gather = t.splits == 1    ? 0
-                         : target->hopper ? CLUSTER
-                                          : SCRATCH + batch_results(part, t) * t.splits / 8;
-        longest = larger(longest, BLOCK + rounds * round_cycles(part, t) + gather);
-    }
-    return ceil_div(blocks, target->multiprocessors) * longest +
-           (batch_resident_blocks(target, parts, t) == 1 ? NO_OVERLAP : 0);
+    enum { NO_OVERLAP = 1500 };
+    int64_t groups = ceil_div(type_rows(&parts_input(parts)->type), t.tokens), blocks = 0, longest = 0;
+    for (int i = 0; i < parts.count; i++)
+        blocks += batch_runs(&parts.items[i], t) * t.splits * groups;
+    int64_t each = ceil_div(blocks, target->multiprocessors),
+            resident = batch_resident_blocks(target, parts, t);
+    for (int i = 0; i < parts.count; i++)
+        longest = larger(longest, part_cycles(&parts.items[i], t, each, smaller(each, resident)));
+    /* A shallow ring leaves memory idle at times. */
+    return longest + longest / (4L * t.stages) + (resident == 1 ? NO_OVERLAP : 0);
 }
 
 typedef struct Search {
@@ -129,15 +137,14 @@ typedef struct Search {
 /* Finds the best splits and stages for the rest of a tiling. */
 static void try_shape(Search *search, BatchTiling t) {
     const Part *part = search->parts.items;
-    int most_splits = search->target->hopper ? MOST_CLUSTERED : MOST_SPLITS;
     for (t.splits = 1;
-         t.splits <= most_splits && (t.splits - 1) * t.slices * BATCH_SLICE < part_columns(part);
-         t.splits *= 2)
-        for (t.stages = 2; t.stages <= smaller(MOST_STAGES, block_rounds(part, t) + 1); t.stages++) {
+         t.splits <= MOST_SPLITS && (t.splits - 1) * t.slices * BATCH_SLICE < part_columns(part);
+         t.splits += t.splits < 4 ? 1 : t.splits)
+        for (t.stages = 2; t.stages <= smaller(MOST_STAGES, larger(block_rounds(part, t), 2)); t.stages++) {
             t.token_stages = search->target->hopper ? (int)smaller(t.stages, t.tokens > 8 ? 2 : 3) : t.stages;
             if (!batch_fits(search->target, search->parts, t, 1))
                 break;
-            int64_t cycles = launch_cycles(search->target, search->parts, t) - t.stages;
+            int64_t cycles = launch_cycles(search->target, search->parts, t);
             if (cycles < search->cycles) {
                 search->best = t;
                 search->cycles = cycles;

@@ -4,79 +4,44 @@
 
 #include "kernels/batch_tile.cuh"
 
-// The blocks that split a run of rows are a cluster, and each finishes a share of it.
-struct ClusterSplit {
-    template <int Width, class Tile, class Finish>
-    DEVICE void gather(const Tile &tile, int, int split, int splits, int tokens, Finish finish) const {
-        synchronise(splits);
-        auto visit = [&](int token, int row) {
-            float values[Tile::WEIGHTS * Width] = {};
-#pragma unroll
-            for (int block = 0; block < splits; block++)
-                Tile::template add_results<Width>(token, row, values,
-                                                  of_block(Tile::shared_sums(), block, splits));
-            finish(token, row, values);
-        };
-        tile.template for_each_result<Width>(tokens, visit, split, splits);
-        synchronise(splits);
-    }
-
-  private:
-    static DEVICE void synchronise(int splits) {
-#if __CUDA_ARCH__ >= 900
-        if (splits > 1)
-            asm volatile("barrier.cluster.arrive;\n\tbarrier.cluster.wait;" ::: "memory");
-#endif
-    }
-
-    static DEVICE const float *of_block(const float *shared, int block, int splits) {
-#if __CUDA_ARCH__ >= 900
-        if (splits > 1)
-            asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
-#endif
-        return shared;
-    }
-};
-
-// They leave their sums in scratch memory, and the last to do so finishes them all.
-struct ScratchSplit {
+// Where split blocks leave their sums, with a ticket for each run of rows.
+struct SplitScratch {
     void *partials, *tickets;
-
-    template <int Width, class Tile, class Finish>
-    DEVICE void gather(const Tile &tile, int run, int split, int splits, int tokens, Finish finish) const {
-        using Vector = Lanes<TYPE_F32, Width>;
-        auto offset = [&](int block, int weight, int token, int row) {
-            return ((((int64_t)run * splits + block) * Tile::WEIGHTS + weight) * Tile::TOKENS + token) *
-                       Tile::ROWS +
-                   row;
-        };
-        tile.template for_each_result<Width>(tokens, [&](int token, int row) {
-            float values[Tile::WEIGHTS][Width] = {};
-            Tile::template add_results<Width>(token, row, values[0]);
-#pragma unroll
-            for (int w = 0; w < Tile::WEIGHTS; w++)
-                Vector::store(partials, offset(split, w, token, row), values[w]);
-        });
-        if (!is_last_block((uint32_t *)tickets + run, splits))
-            return;
-        tile.template for_each_result<Width>(tokens, [&](int token, int row) {
-            float values[Tile::WEIGHTS * Width] = {};
-#pragma unroll
-            for (int i = 0; i < splits * Tile::WEIGHTS; i++) {
-                Vector partial =
-                    Vector::load(partials, offset(i / Tile::WEIGHTS, i % Tile::WEIGHTS, token, row));
-#pragma unroll
-                for (int r = 0; r < Width; r++)
-                    values[i % Tile::WEIGHTS * Width + r] += partial[r];
-            }
-            finish(token, row, values);
-        });
-    }
 };
+
+// Leaves the block's sums in scratch memory. The last block of a run to do so finishes them all.
+template <int Splits, int Width, class Tile, class Finish>
+DEVICE void finish_split(const Tile &tile, SplitScratch scratch, int64_t run, int split, int tokens,
+                         Finish finish) {
+    using Vector = Lanes<TYPE_F32, Width>;
+    constexpr int WEIGHTS = Tile::WEIGHTS;
+    auto offset = [&](int matrix, int token, int row) {
+        return ((run * Splits * WEIGHTS + matrix) * Tile::TOKENS + token) * Tile::ROWS + row;
+    };
+    tile.template finish_results<Width>(tokens, [&](int token, int row, const float *held) {
+#pragma unroll
+        for (int w = 0; w < WEIGHTS; w++)
+            Vector::store(scratch.partials, offset(split * WEIGHTS + w, token, row),
+                          *(const float(*)[Width])(held + w * Width));
+    });
+    if (!is_last_block((uint32_t *)scratch.tickets + run, Splits))
+        return;
+    tile.template for_each_result<Width>(tokens, [&](int token, int row) {
+        float values[WEIGHTS * Width] = {};
+#pragma unroll
+        for (int matrix = 0; matrix < Splits * WEIGHTS; matrix++) {
+            Vector partial = Vector::load(scratch.partials, offset(matrix, token, row));
+#pragma unroll
+            for (int r = 0; r < Width; r++)
+                values[matrix % WEIGHTS * Width + r] += partial[r];
+        }
+        finish(token, row, values);
+    });
+}
 
 // x is bf16. finish((token * rows + row) / Width, held) gets `Width` elements of each weight's product.
-template <class Tiling, int Width, ElementType... Types, class Split, class Finish>
-DEVICE void batch_product(const Site &site, const BatchPart &part, Split sharing, int group, int block,
+template <class Tiling, int Width, ElementType... Types, class Finish>
+DEVICE void batch_product(const Site &site, const BatchPart &part, SplitScratch scratch, int group, int block,
                           const void *x, const WeightSource (&weights)[sizeof...(Types)], Finish finish) {
     int first_token = group * Tiling::TOKENS, run = block / Tiling::SPLITS, split = block % Tiling::SPLITS;
     int first_row = run * Tiling::ROWS;
@@ -91,9 +56,12 @@ DEVICE void batch_product(const Site &site, const BatchPart &part, Split sharing
     tile.multiply(tokens, [&](int token) {
         return (const uint16_t *)x + (int64_t)(first_token + token) * Tiling::COLUMNS;
     });
-    int runs = (int)ceil_div(part.rows, Tiling::ROWS);
-    sharing.template gather<Width>(
-        tile, group * runs + run, split, Tiling::SPLITS, tokens, [&](int token, int row, const float *held) {
-            finish(((int64_t)(first_token + token) * part.rows + first_row + row) / Width, held);
-        });
+    auto finish_rows = [&](int token, int row, const float *held) {
+        finish(((int64_t)(first_token + token) * part.rows + first_row + row) / Width, held);
+    };
+    if constexpr (Tiling::SPLITS > 1)
+        finish_split<Tiling::SPLITS, Width>(tile, scratch, group * ceil_div(part.rows, Tiling::ROWS) + run,
+                                            split, tokens, finish_rows);
+    else
+        tile.template finish_results<Width>(tokens, finish_rows);
 }

@@ -86,31 +86,29 @@ struct BatchTile {
         __syncthreads();
     }
 
-    // Shares out the results among `blocks` blocks: visit(token, row) stands for `Width` rows of
-    // the run.
+    // Shares out the results among the threads: visit(token, row) stands for `Width` rows of the run.
     template <int Width, class Visit>
-    DEVICE void for_each_result(int tokens, Visit visit, int block = 0, int blocks = 1) const {
-        constexpr int ACROSS = Tiling::ROWS / Width;
-        int share = (tokens * ACROSS + blocks - 1) / blocks, end = min((block + 1) * share, tokens * ACROSS);
-        for (int i = block * share + threadIdx.x; i < end; i += Tiling::THREADS)
+    DEVICE void for_each_result(int tokens, Visit visit) const {
+        constexpr int ACROSS = ROWS / Width;
+        for (int i = threadIdx.x; i < tokens * ACROSS; i += Tiling::THREADS)
             if (int row = i % ACROSS * Width; row < run.rows)
                 visit(i / ACROSS, row);
     }
 
-    // Adds those results, for each weight in turn, to `values`.
-    template <int Width>
-    static DEVICE void add_results(int token, int row, float *values, const float *sums = shared_sums()) {
+    // finish(token, row, held) gets those results of each weight in turn.
+    template <int Width, class Finish>
+    DEVICE void finish_results(int tokens, Finish finish) const {
+        for_each_result<Width>(tokens, [&](int token, int row) {
+            float held[WEIGHTS * Width] = {};
 #pragma unroll
-        for (int i = 0; i < Tiling::SLICES * WEIGHTS; i++) {
-            auto lanes = Lanes<TYPE_F32, Width>::load(sums, (i * Tiling::TOKENS + token) * SUM_STRIDE + row);
+            for (int i = 0; i < Tiling::SLICES * WEIGHTS; i++) {
+                auto lanes = Lanes<TYPE_F32, Width>::load(memory(), (i * TOKENS + token) * SUM_STRIDE + row);
 #pragma unroll
-            for (int r = 0; r < Width; r++)
-                values[i % WEIGHTS * Width + r] += lanes[r];
-        }
-    }
-
-    static DEVICE float *shared_sums() {
-        return (float *)memory();
+                for (int r = 0; r < Width; r++)
+                    held[i % WEIGHTS * Width + r] += lanes[r];
+            }
+            finish(token, row, held);
+        });
     }
 
   private:
@@ -230,7 +228,8 @@ struct BatchTile {
 
     // As [slice][weight][token][row].
     static DEVICE void store_sums(const Sums &sums) {
-        float *corner = shared_sums() +
+        constexpr float corrections[] = {(is_quantised(Types) ? 1 / PACKED_GAIN : 1)...};
+        float *corner = (float *)memory() +
                         (warp_slice() * WEIGHTS * Tiling::TOKENS + fragment_column()) * SUM_STRIDE +
                         warp_row() + lane_row();
 #pragma unroll
@@ -239,7 +238,7 @@ struct BatchTile {
             for (int i = 0; i < 4 * OCTETS; i++) {
                 int token = i / 4 * 8 + i % 2, row = f % Tiling::TILES * 16 + i % 4 / 2 * 8;
                 corner[(f / Tiling::TILES * Tiling::TOKENS + token) * SUM_STRIDE + row] =
-                    sums[f][i / 4].at[i % 4];
+                    sums[f][i / 4].at[i % 4] * corrections[f / Tiling::TILES];
             }
     }
 };

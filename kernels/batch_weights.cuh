@@ -11,6 +11,10 @@
 
 constexpr int CHUNK = 8, SLICE_CHUNKS = BATCH_SLICE / CHUNK, LANE_CHUNKS = UNIT / CHUNK;
 
+// A byte n, read as the bits of a bf16, is n / 2^133, so a code needs no conversion. Scales make up for some
+// of that, and packed weights reach the tensor cores multiplied by what is left.
+constexpr float SCALE_GAIN = 0x1p80F, PACKED_GAIN = 0x1p-53F;
+
 // Which chunk of a slice is a lane's i-th. Packed weights come in whole units; without them, lanes take
 // turns, so that their loads are neighbours.
 template <bool WholeUnits>
@@ -98,30 +102,24 @@ struct LaneWeights<Tiling, Type, true, true> {
         }
     }
 
-    // With levels centred on zero the offset is small, and so is the harm in rounding it and the scale.
+    // One multiply-add a pair. Its offset is worked out from the middle level and the rounded scale, so
+    // rounding the scale moves a weight in proportion to its distance from the middle.
     DEVICE uint32_t pair(int r, int i) const {
         const Unit &unit = units[r];
         int group = 2 * i / (UNIT / Unit::GROUPS);
-        float scale = unit.scale(group), offset = Unit::HAS_MIN ? fmaf(scale, CENTRE, -unit.min(group)) : 0;
-        return fma_bf16(centred_levels(unit, i), pack_bf16(scale, scale),
-                        Unit::HAS_MIN ? pack_bf16(offset, offset) : 0);
+        float scale = unit.scale(group), middle = fmaf(scale, MIDDLE, -unit.min(group)) * PACKED_GAIN;
+        uint32_t step = pack_bf16(scale * SCALE_GAIN, scale * SCALE_GAIN);
+        uint32_t offset =
+            fma_bf16(step, (0x8000U | MIDDLE) * 0x10001, Unit::HAS_MIN ? pack_bf16(middle, middle) : 0);
+        uint32_t bytes = unit.raw_levels(i / 2) ^ (IS_SIGNED ? 0x80808080 : 0);
+        return fma_bf16(__byte_perm(bytes, 0, i % 2 ? 0x4342 : 0x4140), step, offset);
     }
 
   private:
     static constexpr int BITS = quant_format(Type).bits;
-    static constexpr int CENTRE = Unit::HAS_MIN ? 1 << (BITS - 1) : quant_format(Type).zero;
     static constexpr bool IS_SIGNED = BITS == 8 || quant_format(Type).flags & QUANT_TABLE;
-
-    // Under the byte 0x43, seven bits n are the bf16 128 + n, and a lone eighth bit is 256. 0xc3 negates
-    // them.
-    static DEVICE uint32_t centred_levels(const Unit &unit, int i) {
-        constexpr uint32_t ONES = 0x3f803f80;
-        uint32_t bytes = unit.raw_levels(i / 2), order = i % 2 ? 0x4342 : 0x4140;
-        uint32_t biased = __byte_perm(IS_SIGNED ? bytes & 0x7f7f7f7f : bytes, 0x43, order);
-        uint32_t bias =
-            IS_SIGNED ? __byte_perm(bytes & 0x80808080, 0xc3, order) : (0xc300U + CENTRE) * 0x10001;
-        return fma_bf16(biased, ONES, bias);
-    }
+    static constexpr int MIDDLE = IS_SIGNED ? 128 : Unit::HAS_MIN ? 1 << (BITS - 1) : quant_format(Type).zero;
+    static_assert(!IS_SIGNED || !Unit::HAS_MIN);
 };
 
 // All the weights of a part, whose codes follow each other in a stage, as their scales do elsewhere.

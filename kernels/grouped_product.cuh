@@ -18,9 +18,7 @@ DEVICE void grouped_product(int rows, int pairs_per_input, ExpertTile work, cons
         int64_t input = pairs[min(token, work.count - 1)] / pairs_per_input;
         return (const uint16_t *)x + input * Tiling::COLUMNS;
     });
-    tile.template for_each_result<Width>(work.count, [&](int token, int row) {
-        float held[Tile::WEIGHTS * Width] = {};
-        Tile::template add_results<Width>(token, row, held);
+    tile.template finish_results<Width>(work.count, [&](int token, int row, const float *held) {
         finish(((int64_t)pairs[token] * rows + first_row + row) / Width, held);
     });
 }

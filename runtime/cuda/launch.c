@@ -62,7 +62,7 @@ static Status encode_map(const Launcher *launcher, const BoxMapping *mapping, ui
                                                 : CU_TENSOR_MAP_SWIZZLE_NONE;
     TRY(CUDA(cuTensorMapEncodeTiled, &map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2,
              regions_resolve(launcher->regions, launcher->program, mapping->address), sizes, sizes, box,
-             steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+             steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
              CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
     memcpy(arguments + mapping->at, &map, BOX_MAP_BYTES);
     return SINTER_OK;
