@@ -11,7 +11,8 @@ static int64_t elements_each(Extent length, int team, int width) {
 static int choose_width(Extent length, int team) {
     int64_t grain = extent_varies(length) ? length.scale | length.offset : extent_max(length);
     int width = MAX_VECTOR;
-    while (grain % width || elements_each(length, team, width) >= 2 * elements_each(length, team, 1))
+    while (width > 1 &&
+           (grain % width || elements_each(length, team, width) >= 2 * elements_each(length, team, 1)))
         width /= 2;
     return width;
 }
