@@ -40,6 +40,15 @@ static Status launch_sort(const Lowering *lowering, Value *keys, Value *order) {
     return lower_node(&sorting);
 }
 
+/* Finding a run costs more than moving an element, so a thread takes several where the columns allow. */
+static int elements_each(const Node *node) {
+    const TensorType *table = &node->results->type;
+    int last = table->rank - 1;
+    bool divides = last > node->attr.axis && !extent_varies(table->shape[last]) &&
+                   type_size(table, last) % SCATTER_SHARE == 0;
+    return divides && !is_integer(table->element) ? SCATTER_SHARE : 1;
+}
+
 /* The table's axes, with places in the sorted order for its rows. */
 static Walk scatter_walk(const Node *node, int64_t key_count) {
     const TensorType *ids = &node->operands[1]->type, *rows = &node->operands[2]->type;
@@ -51,6 +60,8 @@ static Walk scatter_walk(const Node *node, int64_t key_count) {
     space_follow(&space, SCATTER_ROWS, 0, rows, 0, axis);
     space_follow(&space, SCATTER_ROWS, axis + 1, rows, ids->rank, space.rank - axis - 1);
     space_follow(&space, SCATTER_KEYS, 0, ids, 0, axis);
+    if (elements_each(node) > 1)
+        space.shape[space.rank - 1] = extent_fixed(type_size(rows, -1) / SCATTER_SHARE);
     return walk_of(&space);
 }
 
@@ -69,6 +80,8 @@ static void launch_scatter(Lowering *lowering, const Value *keys, const Value *o
     a->key_count = type_size(&keys->type, 1);
     a->out_stride = type_stride(&node->results->type, node->attr.axis);
     a->rows_stride = id_rank ? type_stride(&rows->type, id_rank - 1) : 0;
+    a->each = elements_each(node);
+    a->spread = type_size(&node->results->type, -1) / a->each;
     a->accumulate = node->attr.accumulate;
 }
 

@@ -79,13 +79,16 @@ enum {
     SCATTER_RANK      /* a place in their sorted order */
 };
 
+enum { SCATTER_SHARE = 4 };
+
 typedef struct ScatterArguments {
     Site site;
     Walk walk;
     Operand out, rows;
     const int32_t *keys, *order;
     int64_t key_count, out_stride, rows_stride;
-    int32_t accumulate, reserved;
+    int64_t spread;           /* between a thread's elements of a row */
+    int32_t accumulate, each; /* it has 1 or SCATTER_SHARE of them */
 } ScatterArguments;
 
 /* Turns ids into rows of a state's pool that are all different, so that a kernel may update them in place and

@@ -29,21 +29,32 @@ DEVICE int32_t as_stored(ElementType element, int32_t x) {
 }
 
 // The end of a run replaces the row, or its start adds the whole run to it.
-template <class Number>
-DEVICE void scatter_element(const ScatterArguments &a, const Point &point) {
+template <class Number, int Each>
+DEVICE void scatter_elements(const ScatterArguments &a, const Point &point) {
     SortedKeys sorted = {a.keys + point.at[SCATTER_KEYS], a.order + point.at[SCATTER_KEYS], a.key_count};
     int64_t rank = point.at[SCATTER_RANK];
     int32_t row = sorted.at(rank);
     if (row == NO_ROW || sorted.at(a.accumulate ? rank - 1 : rank + 1) == row)
         return;
     int64_t to = point.at[0] + row * a.out_stride;
-    Number x = a.accumulate ? number_at<Number>(a.out, to) : 0;
+    Number x[Each];
+#pragma unroll
+    for (int i = 0; i < Each; i++)
+        x[i] = a.accumulate ? number_at<Number>(a.out, to + i * a.spread) : 0;
 #pragma unroll 1
     for (; sorted.at(rank) == row; rank++) {
-        Number y = number_at<Number>(a.rows, point.at[SCATTER_ROWS] + sorted.order[rank] * a.rows_stride);
-        x = a.accumulate ? as_stored(a.out.element, combine(OP_SUM, x, y)) : y;
+        int64_t from = point.at[SCATTER_ROWS] + sorted.order[rank] * a.rows_stride;
+        Number y[Each];
+#pragma unroll
+        for (int i = 0; i < Each; i++)
+            y[i] = number_at<Number>(a.rows, from + i * a.spread);
+#pragma unroll
+        for (int i = 0; i < Each; i++)
+            x[i] = a.accumulate ? as_stored(a.out.element, combine(OP_SUM, x[i], y[i])) : y[i];
     }
-    store_at(a.out, to, x);
+#pragma unroll
+    for (int i = 0; i < Each; i++)
+        store_at(a.out, to + i * a.spread, x[i]);
 }
 
 extern "C" __global__ void scatter_rows(const __grid_constant__ ScatterArguments a) {
@@ -52,9 +63,11 @@ extern "C" __global__ void scatter_rows(const __grid_constant__ ScatterArguments
     if (!point.inside)
         return;
     if (is_integer(a.out.element))
-        scatter_element<int32_t>(a, point);
+        scatter_elements<int32_t, 1>(a, point);
+    else if (a.each == 1)
+        scatter_elements<float, 1>(a, point);
     else
-        scatter_element<float>(a, point);
+        scatter_elements<float, SCATTER_SHARE>(a, point);
 }
 
 // The whole block calls it.
