@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Sinter VERSION 0.1.0 LANGUAGES C)
 
 option(SINTER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(SINTER_TESTS "Build the tests" ON)
 option(SINTER_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -27,8 +28,22 @@ include(cmake/Embed.cmake)
 find_package(Threads REQUIRED)
 find_package(CUDAToolkit REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+# Makes PkgConfig::PREFIX a package's static library, so that libsinter needs nothing installed beside it.
+function(sinter_static_package prefix package)
+  pkg_check_modules(${prefix} REQUIRED IMPORTED_TARGET ${package})
+  find_library(${prefix}_ARCHIVE lib${${prefix}_LIBRARIES}.a HINTS ${${prefix}_LIBRARY_DIRS} REQUIRED)
+  set_target_properties(PkgConfig::${prefix} PROPERTIES INTERFACE_LINK_LIBRARIES ${${prefix}_ARCHIVE})
+endfunction()
+sinter_static_package(JANSSON jansson)
+sinter_static_package(XXHASH libxxhash)
+
+# Makes a shared object export only the names in runtime/exports.map. Debian's static Jansson refers to `stdin`
+# in a way that only a program may. It merely compares a FILE with it, so any other word of data will do.
+function(sinter_seal target)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/exports.map
+                      LINKER:--wrap=stdin,--defsym=__wrap_stdin=__dso_handle)
+endfunction()
 
 # A static library of the C files in the current folder and the named subfolders.
 function(sinter_library name)
@@ -37,7 +52,11 @@ function(sinter_library name)
   add_library(${name} STATIC ${sources})
 endfunction()
 
-enable_testing()
-foreach(folder ir passes runtime codegen lua tests)
+foreach(folder ir passes runtime codegen lua)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/Install.cmake)
+if(SINTER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

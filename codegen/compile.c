@@ -3,6 +3,23 @@
 #include "codegen/program.h"
 
 #include <cuda.h>
+#include <stdio.h>
+
+Status compile_choose_targets(CompileOptions *options, const char *list) {
+    const Target *targets[MAX_TARGETS + 1] = {0};
+    char names[256], *rest = names;
+    snprintf(names, sizeof names, "%s", list);
+    for (int count = 0; rest && count < MAX_TARGETS; count++) {
+        const char *name = strsep(&rest, ",");
+        TRY(target_find(name + strspn(name, " "), &targets[count]));
+        for (int i = 0; i < count; i++)
+            if (targets[i] == targets[count])
+                return FAIL(SINTER_INVALID, "target %s is named twice", targets[i]->name);
+    }
+    options->target = targets[0];
+    memcpy(options->more_targets, targets + 1, sizeof options->more_targets);
+    return SINTER_OK;
+}
 
 typedef struct Compilation {
     Module *module;

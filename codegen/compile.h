@@ -18,5 +18,7 @@ typedef struct CompileOptions {
     sinter_progress progress;
 } CompileOptions;
 
+/* Sets the targets from a list such as "sm_90,portable". */
+Status compile_choose_targets(CompileOptions *options, const char *list);
 /* Runs the passes on `module`, in place. */
 Status compile(Module *module, const CompileOptions *options, Plan **out_plan);

@@ -1,7 +1,7 @@
 /* Streams a language model's answer to a prompt.
  *
  *     sinter compile CHECKPOINT -o model.plan
- *     cc generate.c -lsinter-text -lsinter -o generate
+ *     cc generate.c $(pkg-config --cflags --libs sinter-text) -o generate
  *     ./generate model.plan CHECKPOINT "Why is the sky blue?" */
 #include <sinter_text.h>
 #include <stdio.h>

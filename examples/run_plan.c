@@ -1,6 +1,6 @@
 /* Runs examples/memory.lua from C, on the GPU if there is one:
  *   sinter compile examples/memory.lua -o memory.plan
- *   cc examples/run_plan.c -Iinclude -Lbuild/lib -lsinter -Wl,-rpath,build/lib -o run_plan
+ *   cc examples/run_plan.c $(pkg-config --cflags --libs sinter) -o run_plan
  *   ./run_plan memory.plan */
 #include <sinter.h>
 #include <stdio.h>

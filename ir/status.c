@@ -4,21 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_BYTES = 4096 };
-static _Thread_local char message[MESSAGE_BYTES];
-
-const char *sinter_error_message(void) {
-    return message;
-}
-
 /* The arguments may point into the old message, so the new one is built apart. */
 static void compose(bool keep_old, const char *format, va_list args) {
-    char fresh[MESSAGE_BYTES];
+    char fresh[MESSAGE_BYTES], *message = (char *)sinter_error_message();
     int length = vsnprintf(fresh, sizeof fresh, format, args);
     if (keep_old && length >= 0 && length < MESSAGE_BYTES - 3)
         snprintf(fresh + length, sizeof fresh - (size_t)length, ": %.*s", MESSAGE_BYTES - 3 - length,
                  message);
-    memcpy(message, fresh, sizeof message);
+    memcpy(message, fresh, sizeof fresh);
 }
 
 void error_set(const char *format, ...) {

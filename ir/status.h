@@ -5,6 +5,8 @@
 
 typedef sinter_status Status;
 
+enum { MESSAGE_BYTES = 4096 };
+
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 void error_set(const char *format, ...) PRINTF_LIKE(1);

@@ -9,3 +9,4 @@ target_link_libraries(sinter_lua PUBLIC sinter_runtime sinter_ir PkgConfig::JANS
                                  PRIVATE ${LUA_ARCHIVE} ${CMAKE_DL_LIBS})
 
 add_subdirectory(command)
+add_subdirectory(module)

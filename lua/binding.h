@@ -16,9 +16,11 @@ typedef struct Script {
     const char *file; /* of the latest location */
 } Script;
 
-static inline Script *script_of(lua_State *lua) {
-    return *(Script **)lua_getextraspace(lua);
-}
+/* Replaces the userdata on top of the stack, a Script, with `sinter.core`, which from then on serves it. */
+void script_attach(lua_State *lua);
+Script *script_of(lua_State *lua);
+/* Pushes the function that runs a shipped module such as "sinter.check", or else a message. */
+void script_push_shipped(lua_State *lua, const char *name);
 
 /* Raises a failed call's message as a Lua error. */
 static inline void raise_unless_ok(lua_State *lua, Status status) {

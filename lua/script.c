@@ -3,8 +3,35 @@
 #include "lua/binding.h"
 
 #include <lualib.h>
+#include <string.h>
 
 extern const EmbeddedFile shipped_lua[];
+
+static const char script_key; /* in Lua's registry */
+
+Script *script_of(lua_State *lua) {
+    lua_rawgetp(lua, LUA_REGISTRYINDEX, &script_key);
+    Script *script = lua_touserdata(lua, -1);
+    lua_pop(lua, 1);
+    return script;
+}
+
+void script_push_shipped(lua_State *lua, const char *name) {
+    const char *stem = luaL_gsub(lua, strcmp(name, "sinter") == 0 ? "sinter.init" : name, ".", "/");
+    const char *chunk = lua_pushfstring(lua, "@%s.lua", stem), *path = chunk + 1;
+    const EmbeddedFile *file = embedded_find(shipped_lua, path);
+    if (!file || strstr(path, "sinter/") != path)
+        lua_pushliteral(lua, "it is not part of Sinter");
+    else if (luaL_loadbufferx(lua, file->start, embedded_size(file), chunk, "t") != LUA_OK)
+        lua_error(lua);
+    lua_replace(lua, -3);
+    lua_pop(lua, 1);
+}
+
+static int core_search(lua_State *lua) {
+    script_push_shipped(lua, luaL_checkstring(lua, 1));
+    return 1;
+}
 
 static int core_shipped(lua_State *lua) {
     const EmbeddedFile *file = embedded_find(shipped_lua, luaL_checkstring(lua, 1));
@@ -19,8 +46,7 @@ static int open_core(lua_State *lua) {
     open_graph_functions(lua);
     open_extent_functions(lua);
     open_checkpoint_functions(lua);
-    lua_pushcfunction(lua, core_shipped);
-    lua_setfield(lua, -2, "shipped");
+    luaL_setfuncs(lua, (luaL_Reg[]){{"shipped", core_shipped}, {"search", core_search}, {0}}, 0);
     lua_pushboolean(lua, options->full_precision);
     lua_setfield(lua, -2, "full_precision");
     lua_newtable(lua);
@@ -32,12 +58,15 @@ static int open_core(lua_State *lua) {
     return 1;
 }
 
+void script_attach(lua_State *lua) {
+    lua_rawsetp(lua, LUA_REGISTRYINDEX, &script_key);
+    luaL_requiref(lua, "sinter.core", open_core, false);
+}
+
 static int run_loader(lua_State *lua) {
     luaL_openlibs(lua);
-    luaL_requiref(lua, "sinter.core", open_core, false);
-    const EmbeddedFile *loader = embedded_find(shipped_lua, "sinter/loader.lua");
-    if (luaL_loadbuffer(lua, loader->start, embedded_size(loader), "@sinter/loader.lua") != LUA_OK)
-        return lua_error(lua);
+    script_attach(lua);
+    script_push_shipped(lua, "sinter.loader");
     lua_pushstring(lua, script_of(lua)->options->path);
     lua_call(lua, 1, 0);
     return 0;
@@ -46,9 +75,9 @@ static int run_loader(lua_State *lua) {
 static Status run_script(void *argument) {
     Script *script = argument;
     TRY(module_create(&script->module));
-    *(Script **)lua_getextraspace(script->lua) = script;
     lua_pushcfunction(script->lua, run_loader);
-    int outcome = lua_pcall(script->lua, 0, 0, 0);
+    lua_pushlightuserdata(script->lua, script);
+    int outcome = lua_pcall(script->lua, 1, 0, 0);
     if (outcome != LUA_OK)
         return FAIL(outcome == LUA_ERRMEM ? SINTER_NO_MEMORY : SINTER_INVALID, "%s",
                     lua_tostring(script->lua, -1));

@@ -2,7 +2,7 @@
 function(sinter_shared_library name output)
   add_library(${name}_shared SHARED $<TARGET_OBJECTS:${name}>)
   target_link_libraries(${name}_shared PRIVATE ${ARGN})
-  target_link_options(${name}_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  sinter_seal(${name}_shared)
   set_target_properties(${name}_shared PROPERTIES OUTPUT_NAME ${output} SOVERSION ${PROJECT_VERSION_MAJOR})
 endfunction()
 

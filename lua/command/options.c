@@ -140,23 +140,6 @@ static Status check_choice(Command *command, const char *option, const char *val
                        second ? second : "", value);
 }
 
-/* Takes a list such as "sm_90,portable". */
-static Status parse_targets(Command *command, CompileOptions *options) {
-    const Target *targets[MAX_TARGETS + 1] = {0};
-    char *rest = arena_printf(&command->arena, "%s", command->target);
-    for (int count = 0; rest && count < MAX_TARGETS; count++) {
-        const char *name = strsep(&rest, ",");
-        if (target_find(name + strspn(name, " "), &targets[count]) != SINTER_OK)
-            return usage_error(command, "%s", sinter_error_message());
-        for (int i = 0; i < count; i++)
-            if (targets[i] == targets[count])
-                return usage_error(command, "--target names %s twice", targets[i]->name);
-    }
-    options->target = targets[0];
-    memcpy(options->more_targets, targets + 1, sizeof options->more_targets);
-    return SINTER_OK;
-}
-
 static Status check_shared(Command *command) {
     TRY(check_choice(command, "device", command->device_name, "cuda", "cpu"));
     TRY(check_choice(command, "precision", command->precision, "f32", NULL));
@@ -175,8 +158,8 @@ static Status check_shared(Command *command) {
     if (command->scratch_budget && !options->passes.scratch_budget)
         return usage_error(command, "--scratch-budget takes a size such as 64MiB, not '%s'",
                            command->scratch_budget);
-    if (command->target)
-        TRY(parse_targets(command, options));
+    if (command->target && compile_choose_targets(options, command->target) != SINTER_OK)
+        return usage_error(command, "%s", sinter_error_message());
     const Pass *pass;
     for (int i = 0; i < options->passes.disabled_count; i++)
         if (pass_find(command->disabled_passes[i], &pass) != SINTER_OK)

@@ -19,6 +19,9 @@
 ---@field settings string[] each "NAME=VALUE"
 ---@field full_precision boolean
 ---@field shipped fun(path: string): string? the text of a file under lua/
+---@field search fun(name: string): function|string a searcher, for `require`, of the modules under lua/sinter/
+---@field use_checkpoint fun(path: string) only in a stock interpreter
+---@field write_plan fun(path: string, targets: string) likewise
 ---@field location fun(): string?, integer? the file and line that the script has reached
 ---@field keep_caller fun(f: function): function `f`, with its caller's line known even in a tail call
 ---@field set_reduced_precision fun()

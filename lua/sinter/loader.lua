@@ -4,16 +4,7 @@ local core = require "sinter.core"
 ---@type string? nil picks the shipped script for the checkpoint
 local script_path = ...
 
--- This file runs before `require` can find the others.
----@param name string
----@return function|string
-local function search_library(name)
-  local path = name == "sinter" and "sinter/init.lua" or name:gsub("%.", "/") .. ".lua"
-  local text = path:find "^sinter/" and core.shipped(path)
-  return text and assert(load(text, "@" .. path, "t")) or "it is not part of Sinter"
-end
-
-package.searchers = { package.searchers[1], search_library }
+package.searchers = { package.searchers[1], core.search }
 
 local files = require "sinter.files"
 

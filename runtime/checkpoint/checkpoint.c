@@ -10,6 +10,24 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+static _Thread_local bool *json_starved; /* while a checkpoint opens */
+
+/* Jansson takes some failed allocations for bad syntax and carries on past others, so the first is noted, and
+ * is the last to be tried. */
+static void *json_allocate(size_t bytes) {
+    void *memory = json_starved && *json_starved ? NULL : malloc(bytes);
+    if (!memory && json_starved)
+        *json_starved = true;
+    return memory;
+}
+
+/* libsinter and libsinter-text each have a private copy of Jansson. One looks into the other's objects, so
+ * they must hash alike. */
+__attribute__((constructor)) static void set_up_jansson(void) {
+    json_object_seed(1);
+    json_set_alloc_funcs(json_allocate, free);
+}
+
 Status checkpoint_map(Checkpoint *checkpoint, const char *path, Span *out_bytes) {
     int index = LIST_PUSH(&checkpoint->arena, checkpoint->files, (Bytes){0});
     Bytes *file = &checkpoint->files.items[index];
@@ -119,7 +137,12 @@ sinter_status sinter_checkpoint_open(const char *path, sinter_checkpoint **out_c
     Opening opening = {calloc(1, sizeof(Checkpoint)), path};
     if (!opening.checkpoint)
         return OUT_OF_MEMORY();
+    bool starved = false;
+    json_starved = &starved;
     Status status = arena_guard(read_checkpoint, &opening);
+    json_starved = NULL;
+    if (starved)
+        status = OUT_OF_MEMORY();
     if (status == SINTER_OK)
         *out_checkpoint = opening.checkpoint;
     else

@@ -241,7 +241,7 @@ static void a_plan_for_another_card_names_both(void **state) {
 
 static int load_model(void **state) {
     (void)state;
-    plan = compile_for(test_module, "sm_120", "portable");
+    plan = compiled("sm_120,portable");
     assert_ok(sinter_model_load(plan, NULL, &(sinter_model_options){.device = device}, &model));
     return 0;
 }

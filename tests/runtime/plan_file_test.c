@@ -35,8 +35,8 @@ static Status open_bytes(const uint8_t *bytes, size_t size) {
 static void a_plan_survives_its_file_and_is_reproducible(void **state) {
     (void)state;
     size_t size, twin_size, reread_size;
-    const uint8_t *bytes = written(compile_for(test_module, "sm_90", "portable"), &size),
-                  *twin = written(compile_for(test_module, "sm_90", "portable"), &twin_size);
+    const uint8_t *bytes = written(compiled("sm_90,portable"), &size),
+                  *twin = written(compiled("sm_90,portable"), &twin_size);
     assert_int_equal(size, twin_size);
     assert_memory_equal(bytes, twin, size);
 

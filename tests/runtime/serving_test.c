@@ -261,7 +261,7 @@ static int load_model(void **state) {
     (void)state;
     for (int i = 0; i < COUNT_OF(numbers) * HEAD; i++)
         numbers[i / HEAD][i % HEAD] = sinf((float)i * (float)i);
-    plan = compile_for(served_module, "sm_90", "portable");
+    plan = compile_for(served_module, "sm_90,portable");
     assert_ok(sinter_model_load(plan, NULL, &(sinter_model_options){.log.write = count_captures}, &model));
     return (int)cuda_enter(model);
 }

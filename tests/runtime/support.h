@@ -45,21 +45,18 @@ static const char test_module[] = "metadata \"{\\\"answer\\\": 42}\"\n"
                                   "  output %table name=table\n"
                                   "}\n";
 
-/* `fallback` is a second target, or NULL. */
-static inline Plan *compile_for(const char *text, const char *target, const char *fallback) {
+static inline Plan *compile_for(const char *text, const char *targets) {
     Module *module = parsed(text);
     CompileOptions options = {.passes.no_fusion = true};
     Plan *plan;
-    assert_ok(target_find(target, &options.target));
-    if (fallback)
-        assert_ok(target_find(fallback, options.more_targets));
+    assert_ok(compile_choose_targets(&options, targets));
     assert_ok(compile(module, &options, &plan));
     module_free(module);
     return plan;
 }
 
-static inline Plan *compiled(const char *target) {
-    return compile_for(test_module, target, NULL);
+static inline Plan *compiled(const char *targets) {
+    return compile_for(test_module, targets);
 }
 
 static inline void assert_fails(Status status, Status wanted, const char *message_part) {

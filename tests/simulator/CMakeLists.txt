@@ -14,7 +14,8 @@ function(simulator_library target name version)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.c instructions/*.c machine/*.c ptx/*.c)
-simulator_library(simulator_cuda cuda 1 failure.c ${sources} ../../ir/arena.c ../../ir/status.c)
+simulator_library(simulator_cuda cuda 1 failure.c ${sources} ../../ir/arena.c ../../ir/message.c
+                  ../../ir/status.c)
 simulator_library(simulator_blas cublasLt ${CUDAToolkit_VERSION_MAJOR} blas.c)
 target_link_libraries(simulator_blas PRIVATE simulator_cuda)
 add_custom_target(simulator DEPENDS simulator_cuda simulator_blas)
