@@ -4,6 +4,7 @@
 #include "codegen/plain.h"
 #include "codegen/product_parts.h"
 #include "codegen/walk.h"
+#include "passes/passes.h"
 
 int64_t choices_of(const Node *product) {
     return product->op == OP_EXPERT_PRODUCT ? type_size(&product->results->type, 1) : 1;
@@ -17,6 +18,22 @@ ExpertShape expert_shape(const Node *product) {
     const TensorType *w = &product->operands[1]->type;
     return (ExpertShape){(int32_t)type_size(w, 0), (int32_t)type_size(w, 1), (int32_t)type_size(w, 2),
                          pairs_per_input(product), live_tokens(&product->results->type)};
+}
+
+/* The operand of a fused node that chooses the weights of its narrow products, or NULL. */
+static const Value *narrow_ids(const Node *fused) {
+    const Node *product = fused->op == OP_FUSED ? streamed_product(fused) : NULL;
+    if (!product || product->op != OP_EXPERT_PRODUCT || product_is_batched(product))
+        return NULL;
+    return fused->operands[product->operands[2]->node->attr.count];
+}
+
+bool waits_for_ids(const Node *fused) {
+    const Value *ids = narrow_ids(fused);
+    for (int i = 0; ids && i < fused->operand_count; i++)
+        if (narrow_ids(fused->operands[i]->node) == ids)
+            return false;
+    return ids != NULL;
 }
 
 Status lower_expert_product(Lowering *lowering) {

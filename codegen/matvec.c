@@ -128,6 +128,8 @@ Status generate_matvec(Emitter *e) {
 
     Text statements = {.arena = e->arena};
     int resident = target->hopper ? 2 : 1;
+    if (waits_for_ids(e->lowering->node))
+        text_printf(&statements, "    await_earlier_kernels();\n");
     text_printf(&statements, "    release_next_kernel();\n   ");
     for (int i = 0; i < parts.count; i++) {
         const Part *part = &parts.items[i];

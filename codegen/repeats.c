@@ -1,5 +1,7 @@
 #include "codegen/repeats.h"
 
+#include "codegen/experts.h"
+
 enum { MOST_MEMORIES = 16 };
 
 /* How a node's states and caches stand for those of an original. */
@@ -60,7 +62,7 @@ static bool match_nodes(Match *match, const Node *original, const Node *repeat) 
             return false;
         twin = twin->next;
     }
-    return lie_alike(original, repeat);
+    return lie_alike(original, repeat) && waits_for_ids(original) == waits_for_ids(repeat);
 }
 
 /* Moves an address that lies in `original` to the same place in `repeat`. */

@@ -172,14 +172,14 @@ struct Matvec {
     }
 };
 
-// For a part whose tokens each have an expert of their own. Its weights cannot be loaded any earlier.
+// For a part whose tokens each have an expert of their own. This kernel or an earlier one has waited for
+// the ids.
 DEVICE int chosen_expert(const Site &site, const MatvecPart &part, uint32_t block, const void *ids,
                          int experts) {
     int token = block / part.row_blocks;
     if (token >= step_extent(site.step, part.tokens))
         return 0;
-    await_earlier_kernels();
-    return checked_index(site, ((const int32_t *)ids)[token], experts);
+    return checked_index(site, __ldcg((const int32_t *)ids + token), experts);
 }
 
 // source(token, sink) is a row source for the whole block. finish(token * rows + row) returns a function that

@@ -40,7 +40,8 @@ static Effort own_effort(const Node *node, RunSize run) {
     switch (node->op) {
     case OP_ATTENTION:
         return attention_effort(node, run);
-    case OP_PRODUCT: {
+    case OP_PRODUCT:
+    case OP_EXPERT_PRODUCT: {
         const TensorType *x = &node->operands[0]->type;
         return (Effort){0, 2 * live_elements(run, &node->results->type) *
                                live_length(run, x->shape[x->rank - 1])};
@@ -58,6 +59,9 @@ static Effort own_effort(const Node *node, RunSize run) {
 
 /* The share of an operand that a node reads, given the share of its result that is needed. */
 static double share_read(const Node *node, int operand, double needed, RunSize run) {
+    if (node->op == OP_EXPERT_PRODUCT && operand == 1) /* as if choices fell on different experts */
+        return fmin(
+            live_elements(run, &node->operands[2]->type) / (double)type_size(&node->operands[1]->type, 0), 1);
     if (!op_is(node->op, CAN_INLINE))
         return 1;
     bool picks = operand == 0 && (node->op == OP_SLICE || node->op == OP_GET_ROWS || node->op == OP_GATHER ||
