@@ -91,19 +91,33 @@ typedef struct sinter_request {
     const sinter_tokenizer *tokenizer; /* optional: finds the stop tokens that the plan gives by spelling */
     /* Optional. Gets each token but a stop token, while the device works on the next; false ends the run. */
     bool (*on_token)(void *user, int32_t token);
-    void *user;
+    void *user; /* for all three callbacks */
+    /* Optional. Asked before each piece of the prompt and each step; true ends the run. */
+    bool (*cancelled)(void *user);
+    /* Optional. Before each token, and after on_token has had the one before, clears the entries of the
+     * tokens that must not come next. All are true at first, and one must stay so. */
+    void (*mask)(void *user, bool *allowed, size_t vocabulary);
+    /* Where the text repeats itself, verifies several guessed tokens in one step. It is ignored with
+     * sampling, a penalty or a mask, and by a plan that cannot roll back. */
+    bool speculate;
+    const int32_t *earlier; /* optional: the tokens that the slot holds, for guesses to draw on too */
+    size_t earlier_count;
 } sinter_request;
 
 typedef enum sinter_ending {
     SINTER_ENDED_BY_COUNT,
     SINTER_ENDED_BY_STOP_TOKEN,
     SINTER_ENDED_BY_CALLBACK,
-    SINTER_ENDED_BY_CONTEXT /* the context, or the model's own context length, is full */
+    SINTER_ENDED_BY_CONTEXT, /* the context, or the model's own context length, is full */
+    SINTER_ENDED_BY_CANCELLING
 } sinter_ending;
 
 typedef struct sinter_outcome {
     sinter_ending ending;
-    int64_t tokens; /* generated, not counting a stop token */
+    int64_t tokens;         /* generated, not counting a stop token */
+    int64_t drafted_tokens; /* those of them that were guessed, and so cost no step */
+    int64_t prompt_tokens;  /* computed */
+    int32_t stop_token;     /* if one ended the run */
 } sinter_outcome;
 
 /* The most tokens that a sequence of this language model may hold; INT32_MAX if the plan does not say. */
@@ -117,6 +131,48 @@ SINTER_API sinter_status sinter_check_prompt(const sinter_plan *plan, const int3
  * may not have taken the last token generated: sinter_sequence_position tells. `out_outcome` may be NULL. */
 SINTER_API sinter_status sinter_generate(const sinter_plan *plan, sinter_context *context,
                                          const sinter_request *request, sinter_outcome *out_outcome);
+
+/* ---- Conversations: messages in, text out, and only new tokens computed ---- */
+
+typedef struct sinter_conversation sinter_conversation;
+
+/* All must outlive the conversation, which has both slots to itself. */
+typedef struct sinter_conversation_options {
+    const sinter_plan *plan;
+    sinter_context *context;
+    const sinter_tokenizer *tokenizer;
+    int slot, spare_slot; /* the spare keeps the state at the latest turn's boundary */
+} sinter_conversation_options;
+
+/* The fields mean what those of sinter_request do. */
+typedef struct sinter_reply_options {
+    int64_t max_tokens; /* 0 for no limit */
+    sinter_sampling sampling;
+    bool speculate;
+    bool (*on_text)(void *user, sinter_piece piece); /* whole UTF-8 characters; false ends the reply */
+    bool (*cancelled)(void *user);
+    void (*mask)(void *user, bool *allowed, size_t vocabulary);
+    void *user;
+} sinter_reply_options;
+
+SINTER_API sinter_status sinter_conversation_open(const sinter_conversation_options *options,
+                                                  sinter_conversation **out_conversation);
+SINTER_API void sinter_conversation_close(sinter_conversation *conversation);
+/* Adds a system message, or one of an earlier exchange. Nothing is computed until a reply needs it. */
+SINTER_API sinter_status sinter_conversation_add(sinter_conversation *conversation, sinter_role role,
+                                                 const char *text);
+/* Adds the user's message and the model's reply, as far as it got. After a failure, or if it is cancelled
+ * before its first token, it adds neither. `options` and `out_outcome` may be NULL. */
+SINTER_API sinter_status sinter_conversation_reply(sinter_conversation *conversation, const char *text,
+                                                   const sinter_reply_options *options,
+                                                   sinter_outcome *out_outcome);
+/* Valid until the conversation next changes. */
+SINTER_API const sinter_message *sinter_conversation_messages(const sinter_conversation *conversation,
+                                                              int *out_count);
+/* Writes the messages and the state to one file, atomically. */
+SINTER_API sinter_status sinter_conversation_save(sinter_conversation *conversation, const char *path);
+/* Replaces the conversation with a saved one. A file that is refused changes nothing. */
+SINTER_API sinter_status sinter_conversation_resume(sinter_conversation *conversation, const char *path);
 
 #ifdef __cplusplus
 }

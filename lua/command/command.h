@@ -46,6 +46,7 @@ struct Subcommand {
 Status compile_command(Command *command);
 Status run_command(Command *command);
 Status generate_command(Command *command);
+Status chat_command(Command *command);
 Status explain_command(Command *command);
 Status bench_command(Command *command);
 Status profile_command(Command *command);

@@ -1,27 +1,24 @@
 /* sinter generate: text or token ids in, and the model's continuation streamed out. */
-#include "lua/command/command.h"
+#include "lua/command/decoding.h"
 #include "lua/command/npy.h"
 #include "runtime/text/description.h"
-#include "sinter_text.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum { DEFAULT_COUNT = 256, NOT_GIVEN = INT_MIN };
+enum { DEFAULT_COUNT = 256 };
 
 typedef struct Generation {
     Command *command;
 
-    const char *prompt_text, *token_list, *system, *logits_path;
-    int raw, ignore_stop, count, context_length;
-    long long seed;
-    sinter_sampling sampling;
+    const char *prompt_text, *token_list, *logits_path;
+    int raw, ignore_stop;
+    Decoding decoding;
 
     sinter_tokenizer *tokenizer;
     sinter_decoder *decoder; /* NULL if ids are printed */
@@ -50,47 +47,25 @@ static Status check_options(Generation *generation) {
     Command *command = generation->command;
     if (!generation->prompt_text == !generation->token_list)
         return usage_error(command, "give either --prompt or --tokens");
-    if (generation->system && (generation->raw || generation->token_list))
+    if (generation->decoding.system && (generation->raw || generation->token_list))
         return usage_error(command, "--system needs the chat format, which --raw and --tokens leave out");
-    if (generation->count < 0 && generation->count != NOT_GIVEN)
-        return usage_error(command, "-n must not be negative");
-    if (generation->context_length < 1 && generation->context_length != NOT_GIVEN)
-        return usage_error(command, "--context must be at least 1");
-    if (generation->seed < 0 || generation->seed > UINT32_MAX)
-        return usage_error(command, "--seed must be from 0 to %u", UINT32_MAX);
-    generation->sampling.seed = (uint32_t)generation->seed;
-    if (generation->sampling.top_p == 0 || generation->sampling.repetition_penalty == 0)
-        return usage_error(command, "--top-p and --repetition-penalty must be above 0; 1 switches them off");
-    if (sinter_check_sampling(&generation->sampling) != SINTER_OK)
-        return usage_error(command, "%s", sinter_error_message());
     return generation->token_list ? parse_token_list(generation) : SINTER_OK;
 }
 
 static Status parse_options(Generation *g) {
-    sinter_sampling *sampling = &g->sampling;
     const struct poptOption options[] = {
         {"prompt", 'p', POPT_ARG_STRING, &g->prompt_text, 0, "the user's message, or text to continue",
          "TEXT"},
         {"tokens", 0, POPT_ARG_STRING, &g->token_list, 0, "the prompt as ids; ids are printed", "1,2,3"},
-        {"count", 'n', POPT_ARG_INT, &g->count, 0, "the most tokens to generate (256)", "COUNT"},
-        {"system", 0, POPT_ARG_STRING, &g->system, 0, "the system message", "TEXT"},
+        {"count", 'n', POPT_ARG_INT, &g->decoding.count, 0, "the most tokens to generate (256)", "COUNT"},
         {"raw", 0, POPT_ARG_NONE, &g->raw, 0, "continue the prompt, with no chat format", NULL},
         {"ignore-stop", 0, POPT_ARG_NONE, &g->ignore_stop, 0, "go on past stop tokens", NULL},
-        {"temperature", 0, POPT_ARG_FLOAT, &sampling->temperature, 0, "0 takes the likeliest token (0)", "T"},
-        {"top-k", 0, POPT_ARG_INT, &sampling->top_k, 0, "draw from the K likeliest tokens", "K"},
-        {"top-p", 0, POPT_ARG_FLOAT, &sampling->top_p, 0, "draw from the likeliest that add up to P", "P"},
-        {"min-p", 0, POPT_ARG_FLOAT, &sampling->min_p, 0, "drop tokens below P times the likeliest", "P"},
-        {"repetition-penalty", 0, POPT_ARG_FLOAT, &sampling->repetition_penalty, 0,
-         "above 1, discourage tokens already seen", "R"},
-        {"seed", 0, POPT_ARG_LONGLONG, &g->seed, 0, "the same seed gives the same text (0)", "N"},
-        {"context", 0, POPT_ARG_INT, &g->context_length, 0, "tokens to make room for (the prompt and -n)",
-         "N"},
+        {"context", 0, POPT_ARG_INT, &g->decoding.context_length, 0,
+         "tokens to make room for (the prompt and -n)", "N"},
         {"logits", 0, POPT_ARG_STRING, &g->logits_path, 0, "save the prompt's logits", "OUT.npy"},
         POPT_TABLEEND,
     };
-    g->count = g->context_length = NOT_GIVEN;
-    sampling->top_p = sampling->repetition_penalty = 1;
-    TRY(command_parse(g->command, options));
+    TRY(parse_with_decoding(g->command, options, &g->decoding));
     return check_options(g);
 }
 
@@ -102,9 +77,10 @@ static Status encode_prompt(Generation *generation) {
     TRY_AT(sinter_tokenizer_open(command->checkpoint, &generation->tokenizer),
            "cannot encode --prompt (--tokens needs no tokenizer)");
     TRY(sinter_decoder_open(generation->tokenizer, &generation->decoder));
-    sinter_message messages[] = {{SINTER_SYSTEM, generation->system}, {SINTER_USER, generation->prompt_text}};
-    int first = generation->system ? 0 : 1;
-    if (generation->system || (!generation->raw && sinter_plan_has_chat(command->plan)))
+    sinter_message messages[] = {{SINTER_SYSTEM, generation->decoding.system},
+                                 {SINTER_USER, generation->prompt_text}};
+    int first = generation->decoding.system ? 0 : 1;
+    if (generation->decoding.system || (!generation->raw && sinter_plan_has_chat(command->plan)))
         TRY(sinter_encode_chat(generation->tokenizer, command->plan, messages + first,
                                COUNT_OF(messages) - first, &generation->encoded));
     else
@@ -115,14 +91,14 @@ static Status encode_prompt(Generation *generation) {
 }
 
 static int most_tokens(const Generation *generation) {
-    return generation->count == NOT_GIVEN ? DEFAULT_COUNT : generation->count;
+    return generation->decoding.count == NOT_GIVEN ? DEFAULT_COUNT : generation->decoding.count;
 }
 
 static Status open_context(Generation *generation) {
     Command *command = generation->command;
     TRY_AT(sinter_check_prompt(command->plan, generation->prompt.ids, generation->prompt.count, 0), "%s",
            command->operand);
-    int64_t prompt_count = (int64_t)generation->prompt.count, length = generation->context_length;
+    int64_t prompt_count = (int64_t)generation->prompt.count, length = generation->decoding.context_length;
     if (length == NOT_GIVEN)
         length = prompt_count + most_tokens(generation);
     if (prompt_count > length)
@@ -175,11 +151,12 @@ static Status stream(Generation *generation) {
         .prompt = generation->prompt.ids,
         .prompt_count = generation->prompt.count,
         .max_tokens = most_tokens(generation),
-        .sampling = generation->sampling,
+        .sampling = generation->decoding.sampling,
         .ignore_stop_tokens = generation->ignore_stop,
         .tokenizer = generation->tokenizer,
         .on_token = print_token,
         .user = generation,
+        .speculate = generation->decoding.speculate,
     };
     sinter_outcome outcome;
     Status status =
@@ -194,7 +171,7 @@ static Status stream(Generation *generation) {
     if (outcome.ending == SINTER_ENDED_BY_CONTEXT)
         fprintf(stderr, "sinter: stopped after %" PRId64 " tokens, because the context is full\n",
                 outcome.tokens);
-    if (outcome.ending == SINTER_ENDED_BY_COUNT && generation->count == NOT_GIVEN)
+    if (outcome.ending == SINTER_ENDED_BY_COUNT && generation->decoding.count == NOT_GIVEN)
         fprintf(stderr, "sinter: stopped after %d tokens; -n allows more\n", DEFAULT_COUNT);
     return SINTER_OK;
 }

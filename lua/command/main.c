@@ -14,6 +14,7 @@ static const Subcommand subcommands[] = {
      false, compile_command},
     {"run", ANY_MODEL, "Run one entry on .npy files", true, run_command},
     {"generate", ANY_MODEL, "Generate text with a language model", true, generate_command},
+    {"chat", ANY_MODEL, "Talk with a language model, and save or resume the talk", true, chat_command},
     {"explain", ANY_MODEL, "List a plan's launches, declined fusions and memory", false, explain_command},
     {"bench", ANY_MODEL, "Measure tokens a second, or an entry's time", true, bench_command},
     {"profile", ANY_MODEL, "Time each launch of an entry", true, profile_command},

@@ -186,5 +186,8 @@ return language.model {
   context_length = config:number("context_length", "max_position_embeddings"),
   stop_tokens = chat.stop_tokens(config),
   stop_strings = { "<|im_end|>", "<|endoftext|>" },
-  chat = chat.chatml { reply = g:option("thinking", false) and "<think>\n" or plain_reply },
+  chat = chat.chatml {
+    reply = g:option("thinking", false) and "<think>\n" or plain_reply,
+    thought_end = chat.THOUGHT_END,
+  },
 }

@@ -6,6 +6,8 @@ local check = require "sinter.check"
 ---@field user string[]
 ---@field assistant string[]
 ---@field default_system string?
+---@field reply string? the text that starts a new reply, but not an earlier one
+---@field thought_end string? an earlier reply keeps only what follows this
 
 local chat = {}
 
@@ -21,18 +23,19 @@ local function format_of(before, after)
 end
 
 ---The format of Qwen and SmolLM2.
----@param ... any default_system, reply (the text that starts each reply)
+---@param ... any default_system, reply, thought_end
 ---@return sinter.ChatFormat
 function chat.chatml(...)
-  local default_system, reply = check.arguments("chatml(default_system?: string, reply?: string)", ...)
+  local default_system, reply, thought_end =
+    check.arguments("chatml(default_system?: string, reply?: string, thought_end?: string)", ...)
   local format = format_of("<|im_start|>ROLE\n", "<|im_end|>\n")
-  format.default_system = default_system
-  format.assistant[1] = format.assistant[1] .. (reply or "")
+  format.default_system, format.reply, format.thought_end = default_system, reply, thought_end
   return format
 end
 
 ---Tells Qwen3 and its successors to answer without thinking aloud.
 chat.EMPTY_THOUGHT = "<think>\n\n</think>\n\n"
+chat.THOUGHT_END = "</think>"
 
 ---@return sinter.ChatFormat
 function chat.llama3()
@@ -67,6 +70,7 @@ function chat.recognise(checkpoint, thinking)
     return chat.chatml {
       default_system = template:match "<|im_start|>system\n([^<{}'\"]+)<|im_end|>",
       reply = not thinking and template:find "enable_thinking" and chat.EMPTY_THOUGHT or nil,
+      thought_end = template:find(chat.THOUGHT_END) and chat.THOUGHT_END,
     }
   end
 end

@@ -121,7 +121,11 @@ function language.model(...)
     ...
   )
   if chat then
-    check.arguments("chat(system: table, user: table, assistant: table, default_system?: string)", chat)
+    check.arguments(
+      "chat(system: table, user: table, assistant: table, default_system?: string, reply?: string, "
+        .. "thought_end?: string)",
+      chat
+    )
   end
   local T = bounded_by_option(g, "tokens", 4096)
   g:metadata {

@@ -1,5 +1,7 @@
 /* Prompts in a plan's format. The whole prompt is encoded as one string, so that words may span the joins as
  * they did in training; a mask keeps special tokens to the format's own bytes. */
+#include "runtime/text/prompt.h"
+
 #include "runtime/text/description.h"
 #include "runtime/text/tokenizer.h"
 
@@ -14,6 +16,7 @@ typedef struct Prompt {
     const char *plain_text; /* or else the messages */
     const sinter_message *messages;
     int message_count;
+    bool opens_reply;
     sinter_tokens *out_tokens;
 
     Arena arena;
@@ -44,11 +47,29 @@ static Status append_marker(Prompt *prompt, const json_t *chat, sinter_role role
     return SINTER_OK;
 }
 
-static Status append_message(Prompt *prompt, const json_t *chat, sinter_message message) {
+Status message_check(sinter_message message) {
     if ((unsigned)message.role >= (unsigned)COUNT_OF(role_names) || !message.text)
         return FAIL(SINTER_INVALID, "a message needs a role and text");
+    TRY_AT(utf8_check((Span){message.text, strlen(message.text)}), "the %s message",
+           role_names[message.role]);
+    return SINTER_OK;
+}
+
+/* Formats for models that think aloud keep only the answer of an earlier reply. */
+static const char *after_thought(const json_t *chat, const char *text) {
+    const char *end = json_string_value(json_object_get(chat, "thought_end"));
+    for (const char *found; end && *end && (found = strstr(text, end));) {
+        text = found + strlen(end);
+        text += strspn(text, "\n");
+    }
+    return text;
+}
+
+static Status append_message(Prompt *prompt, const json_t *chat, sinter_message message) {
+    TRY(message_check(message));
+    const char *text = message.role == SINTER_ASSISTANT ? after_thought(chat, message.text) : message.text;
     TRY(append_marker(prompt, chat, message.role, PREFIX));
-    TRY_AT(append_users_text(prompt, message.text), "the %s message", role_names[message.role]);
+    append(prompt, (Span){text, strlen(text)}, false);
     return append_marker(prompt, chat, message.role, SUFFIX);
 }
 
@@ -61,7 +82,11 @@ static Status append_conversation(Prompt *prompt) {
         TRY(append_message(prompt, chat, (sinter_message){SINTER_SYSTEM, default_system}));
     for (int i = 0; i < prompt->message_count; i++)
         TRY(append_message(prompt, chat, prompt->messages[i]));
-    return append_marker(prompt, chat, SINTER_ASSISTANT, PREFIX);
+    if (prompt->opens_reply) {
+        TRY(append_marker(prompt, chat, SINTER_ASSISTANT, PREFIX));
+        append(prompt, span_of_json(json_object_get(chat, "reply")), true);
+    }
+    return SINTER_OK;
 }
 
 static Status format_and_encode(void *argument) {
@@ -98,5 +123,11 @@ sinter_status sinter_encode_chat(const sinter_tokenizer *tokenizer, const sinter
     return encode_prompt(plan, (Prompt){.tokenizer = tokenizer,
                                         .messages = messages,
                                         .message_count = message_count,
+                                        .opens_reply = true,
                                         .out_tokens = out_tokens});
+}
+
+Status encode_history(const sinter_tokenizer *tokenizer, const sinter_plan *plan,
+                      const sinter_message *messages, int message_count, sinter_tokens *out_tokens) {
+    return encode_prompt(plan, (Prompt){tokenizer, NULL, messages, message_count, .out_tokens = out_tokens});
 }

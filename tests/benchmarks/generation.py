@@ -31,6 +31,11 @@ Request = libsinter.struct(
     tokenizer=c.c_void_p,
     on_token=OnToken,
     user=c.c_void_p,
+    cancelled=c.c_void_p,
+    mask=c.c_void_p,
+    speculate=c.c_bool,
+    earlier=c.c_void_p,
+    earlier_count=c.c_size_t,
 )
 
 

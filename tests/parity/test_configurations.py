@@ -6,7 +6,7 @@ import pytest
 from tiny_models import CASES, edit_json, save_folder, save_gguf
 
 CHATML = {role: [f"<|im_start|>{role}\n", "<|im_end|>\n"] for role in ("system", "user", "assistant")}
-UNTHINKING = CHATML | {"assistant": ["<|im_start|>assistant\n<think>\n\n</think>\n\n", "<|im_end|>\n"]}
+UNTHINKING = CHATML | {"reply": "<think>\n\n</think>\n\n"}
 LLAMA3 = {role: [f"<|start_header_id|>{role}<|end_header_id|>\n\n", "<|eot_id|>"] for role in CHATML}
 
 
@@ -79,13 +79,13 @@ def test_qwen35_skips_its_prediction_block(tmp_path, description):
     }
     path, _ = save_gguf(CASES["qwen3.5-share3"], tmp_path, keys)
     assert description(path) == {
-        "chat": UNTHINKING,
+        "chat": UNTHINKING | {"thought_end": "</think>"},
         "context_length": 2048,
         "sample_top_k": 256,
         "stop_strings": ["<|im_end|>", "<|endoftext|>"],
         "stop_tokens": [7],
     }
-    assert description(path, "--set", "thinking=true")["chat"]["assistant"][0].endswith("\n<think>\n")
+    assert description(path, "--set", "thinking=true")["chat"]["reply"] == "<think>\n"
 
 
 @pytest.mark.parametrize(

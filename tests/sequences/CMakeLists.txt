@@ -1,4 +1,5 @@
 sinter_pytest(sequences test_sequences.py)
+sinter_pytest(conversations test_conversations.py)
 
 sinter_simulated_pytest(sequences_simulated test_sequences.py -k "verify_four or bit_for_bit")
 sinter_pytest(sequences_gpu test_sequences.py)

@@ -34,5 +34,8 @@ return language.model {
   head = layers.linear(g:weight "unembedding"),
   context_length = 8192,
   stop_strings = { "<|im_end|>" },
-  chat = chat.chatml { reply = g:option("rewrites", true) and chat.EMPTY_THOUGHT or nil },
+  chat = chat.chatml {
+    reply = g:option("rewrites", true) and chat.EMPTY_THOUGHT or nil,
+    thought_end = chat.THOUGHT_END,
+  },
 }

@@ -48,13 +48,23 @@ int64_t sinter_sequence_position(const sinter_context *context, int slot) {
     return slot == SLOT ? context->position : -1;
 }
 
+int64_t sinter_context_length(const sinter_context *context) {
+    return context->room;
+}
+
+sinter_status sinter_sequence_rollback(sinter_context *context, int slot, int tokens) {
+    assert_int_equal(slot, SLOT);
+    context->position -= tokens;
+    text_printf(&context->log, "back %d ", tokens);
+    return SINTER_OK;
+}
+
 sinter_status sinter_submit(sinter_context *context, const sinter_call *call) {
     assert_int_equal(call->sequences[0].slot, SLOT);
     assert_true(context->submitted - context->waited < SINTER_MAX_PENDING);
     bool advances = strcmp(call->entry->name, "prefill") == 0 || strcmp(call->entry->name, "decode") == 0;
     int tokens = advances ? call->sequences[0].tokens : 0;
-    if (context->position + tokens > context->room)
-        return SINTER_FULL;
+    assert_true(context->position + tokens <= context->room);
     context->position += tokens;
     context->deliveries[context->submitted++] = call->output_count ? call->outputs[0].data : NULL;
     text_printf(&context->log, "%s ", call->entry->name);

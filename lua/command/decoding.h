@@ -1,0 +1,19 @@
+/* The options that `generate` and `chat` share. */
+#pragma once
+
+#include "lua/command/command.h"
+#include "sinter_text.h"
+
+#include <limits.h>
+
+enum { NOT_GIVEN = INT_MIN };
+
+typedef struct Decoding {
+    const char *system;
+    int count, context_length; /* or NOT_GIVEN */
+    int speculate;
+    sinter_sampling sampling;
+} Decoding;
+
+/* command_parse, with these options after the subcommand's `own`, which say what -n and --context mean. */
+Status parse_with_decoding(Command *command, const struct poptOption *own, Decoding *decoding);
