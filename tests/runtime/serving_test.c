@@ -84,7 +84,7 @@ static Status step(sinter_context *context, const sinter_sequence *sequences, in
 static Status mixed_steps(sinter_context *context, int steps, uint64_t *digest) {
     unsigned seed = 1;
     for (int i = 0; i < steps; i++) {
-        sinter_sequence sequences[SLOTS];
+        sinter_sequence sequences[SLOTS] = {0};
         int count = 1 + rand_r(&seed) % SLOTS, first = rand_r(&seed) % SLOTS;
         for (int j = 0; j < count; j++)
             sequences[j] = (sinter_sequence){(first + j) % SLOTS, 1};
