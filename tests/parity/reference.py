@@ -47,6 +47,11 @@ class Transcript:
         out = self.context.run("verify", [(slot, len(tokens))], tokens=tokens)
         self.record(slot, tokens, out["logits"], out["token"])
 
+    def speculate(self, slot, tokens, kept):
+        out = self.context.run("speculate", [(slot, len(tokens))], tokens=tokens)
+        self.context.rollback(len(tokens) - kept, slot)
+        self.record(slot, tokens[:kept], out["logits"][:kept], out["token"][:kept])
+
 
 @torch.no_grad()
 def reference_logits(model, transcript):

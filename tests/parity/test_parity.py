@@ -19,6 +19,7 @@ def exercise(transcript):
     transcript.verify(0, tokens(5))
     transcript.prefill({0: tokens(1)})
     transcript.verify(0, tokens(19))
+    transcript.speculate(0, tokens(4), kept=2)
     transcript.decode([0], steps=2)
 
     # Two sequences at different positions, in slots that are not their rows.
