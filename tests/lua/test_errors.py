@@ -60,6 +60,7 @@ AT_THE_TOP = {
     "g:input('x', 'f32', { T })": "only inside an entry",
     "g:entry('e', { token = T }, print)": "entry has no option 'token'",
     "g:entry('e', { tokens = 2 * T }, print)": "tokens must be a dim, not 2*T",
+    "g:entry('e', { tentative = true }, print)": "the tentative entry 'e' needs tokens",
     "g:entry('e', function() return sinter.arange(2) end)": "must return its outputs by name",
     "g:entry('e', function() return { y = 'text' } end)": "expected a tensor or a number, not 'text'",
     "for _ = 1, 2 do g:entry('e', function() end) end": "there is already an entry 'e'",
