@@ -34,7 +34,7 @@ static void multiply_tile(const Product *p, int64_t first, int64_t count, float 
     int64_t length = p->w.shape[1];
     const float *w[TILE];
     for (int i = 0; i < TILE; i++)
-        w[i] = i < count ? row_floats(tensor_row(&p->w, first + i), buffer + i * length) : w[0];
+        w[i] = i == 0 || i < count ? row_floats(tensor_row(&p->w, first + i), buffer + i * length) : w[0];
     for (int64_t m = 0; m < p->x.shape[0]; m++) {
         float sums[TILE];
         dot_tile((const float *)(p->x.data + m * p->x.stride[0]), w, length, sums);
