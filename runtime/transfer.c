@@ -13,6 +13,7 @@ Transfer transfer_of_tensor(uint8_t *block, int64_t offset, const TensorType *ty
                             const sinter_tensor *tensor) {
     int element_bytes = plain_bytes(type->element);
     Transfer transfer = transfer_of_bytes(block, offset, tensor->data, element_bytes);
+    transfer.from_caller = true;
     /* A run takes in axes from the inside, up to the first that is padded. */
     bool padded = false;
     for (int axis = type->rank - 1; axis >= 0; axis--) {

@@ -8,7 +8,8 @@ typedef struct Transfer {
     uint8_t *block; /* the device allocation */
     int64_t offset; /* of the first run in it */
     uint8_t *host;
-    bool resident; /* `host` is device memory after all, so windows leave it out */
+    bool from_caller; /* a tensor, not one of the runtime's tables */
+    bool resident;    /* `host` is device memory after all, so windows leave it out */
     int64_t bytes, run_bytes;
     int rank; /* of the axes that count runs */
     int64_t counts[MAX_RANK], strides[MAX_RANK];

@@ -6,7 +6,7 @@ Status resident_mark(Transfer *transfers, int count) {
     for (Transfer *transfer = transfers; transfer < transfers + count; transfer++) {
         CUpointer_attribute question = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
         unsigned type = 0;
-        if (transfer->bytes)
+        if (transfer->from_caller && transfer->bytes)
             TRY(CUDA(cuPointerGetAttributes, 1, &question, (void *[]){&type},
                      device_pointer(transfer->host)));
         transfer->resident = type == CU_MEMORYTYPE_DEVICE;
