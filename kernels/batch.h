@@ -24,7 +24,7 @@ SHARED_CONSTEXPR PackedLayout row_layout(ElementType type, int64_t columns) {
 
 /* The width of the boxes in which some columns of a plane of codes arrive. */
 SHARED_CONSTEXPR int code_box_bytes(int bits, int columns) {
-    return (int)smaller(columns / 8 * bits, 128);
+    return (int)smaller((int64_t)columns / 8 * bits, 128);
 }
 
 SHARED_CONSTEXPR int staged_code_bytes(ElementType type, int rows, int columns) {

@@ -41,8 +41,9 @@ Status eval_map(const Operation *op) {
         for (int i = 0; i < count; i++)
             x[i] = tensor_row(&in[i], r);
         for (int64_t i = 0; i < y.length; i++) {
-            double b = count > 1 ? row_get(x[1], i) : 0, c = count > 2 ? row_get(x[2], i) : 0;
-            row_set(y, i, apply(op->node->op, integer, row_get(x[0], i), b, c));
+            double a = count > 0 ? row_get(x[0], i) : 0, b = count > 1 ? row_get(x[1], i) : 0,
+                   c = count > 2 ? row_get(x[2], i) : 0;
+            row_set(y, i, apply(op->node->op, integer, a, b, c));
         }
     }
     return SINTER_OK;

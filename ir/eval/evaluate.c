@@ -74,7 +74,7 @@ static uint8_t *placed_at(const Frame *frame, const Value *value) {
     }
 }
 
-static Slot *bind(const Frame *frame, const Value *value, void *data) {
+static Slot *bind_to(const Frame *frame, const Value *value, void *data) {
     Slot *slot = &frame->slots[value->id];
     slot->tensor = tensor_of(&value->type, frame->evaluation->step, data);
     slot->owner = slot;
@@ -83,7 +83,7 @@ static Slot *bind(const Frame *frame, const Value *value, void *data) {
 }
 
 static Status bind_fresh(const Frame *frame, const Value *value) {
-    Slot *slot = bind(frame, value, placed_at(frame, value));
+    Slot *slot = bind_to(frame, value, placed_at(frame, value));
     if (slot->tensor.data || value->type.cache)
         return SINTER_OK;
     int64_t bytes = type_bytes(&value->type);
@@ -94,7 +94,7 @@ static Status bind_fresh(const Frame *frame, const Value *value) {
 
 static void release(const Frame *frame, const Value *value, int uses) {
     Slot *owner = frame->slots[value->id].owner;
-    owner->readers -= uses;
+    owner->readers -= uses; // NOLINT(clang-analyzer-core.NullDereference): values are bound before their use
     if (owner->readers == 0) {
         free(owner->allocation);
         owner->allocation = NULL;
@@ -105,7 +105,7 @@ static void release(const Frame *frame, const Value *value, int uses) {
 static Status bind_contents(const Frame *frame, const Value *value, const void *contents) {
     uintptr_t alignment = (uintptr_t)larger(plain_bytes(value->type.element), 1);
     if (!placed_at(frame, value) && (uintptr_t)contents % alignment == 0) {
-        bind(frame, value, (void *)contents);
+        bind_to(frame, value, (void *)contents);
         return SINTER_OK;
     }
     TRY(bind_fresh(frame, value));
@@ -124,13 +124,13 @@ static Status run_stored(const Frame *frame, const Node *node) {
     if (node->op == OP_LITERAL)
         return bind_contents(frame, value, node->attr.data.data);
     void *data = placed_at(frame, value);
-    if (node->op == OP_PARAM)
+    if (frame->fused) /* a param */
         data = tensor_in(frame->caller, frame->fused->operands[node->attr.count])->data;
     else if (node->op == OP_WEIGHT || !data)
         TRY(locate(frame, node, &data));
     if (node->op == OP_WEIGHT)
         return bind_contents(frame, value, data);
-    bind(frame, value, data);
+    bind_to(frame, value, data);
     return SINTER_OK;
 }
 
@@ -153,7 +153,7 @@ static void run_reshape(const Frame *frame, const Node *node) {
     const Value *value = &node->results[0];
     const Slot *operand = &frame->slots[node->operands[0]->id];
     uint8_t *placed = placed_at(frame, value);
-    bind(frame, value, placed ? placed : operand->tensor.data)->owner = operand->owner;
+    bind_to(frame, value, placed ? placed : operand->tensor.data)->owner = operand->owner;
     operand->owner->readers += value->use_count;
 }
 

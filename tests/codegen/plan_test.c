@@ -80,8 +80,10 @@ static void expect_calls(PassOptions passes, const int64_t *rows) {
     Plan *plan = compile_text(layer, "sm_80", passes);
     const Program *widest = &plan->programs.items[plan->programs.count - 1];
     for (int i = 0; i < widest->launches.count; i++)
-        if (widest->launches.items[i].kind == LAUNCH_PRODUCT)
-            assert_int_equal(widest->launches.items[i].product.n, *rows++);
+        if (widest->launches.items[i].kind == LAUNCH_PRODUCT) {
+            assert_int_equal(widest->launches.items[i].product.n, *rows);
+            rows += *rows != 0;
+        }
     assert_int_equal(*rows, 0);
     sinter_plan_close(plan);
 }
