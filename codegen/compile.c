@@ -51,6 +51,9 @@ static Status make_variant(Compilation *compilation, const Target *target, Plan 
 static Status make_plan(void *argument) {
     Compilation *compilation = argument;
     const CompileOptions *options = compilation->options;
+    compilation->module->tall_products = options->target->hopper;
+    for (const Target *const *target = options->more_targets; *target; target++)
+        compilation->module->tall_products &= (*target)->hopper;
     TRY(passes_run_all(compilation->module, &options->passes));
     TRY(make_variant(compilation, options->target, &compilation->plan));
     Plan *plan = compilation->plan, **link = &plan->next_variant;

@@ -8,7 +8,9 @@ static Status generate_product(Emitter *e) {
     const Node *product = streamed_product(e->lowering->node);
     if (!product_is_batched(product))
         return generate_matvec(e);
-    return product->op == OP_PRODUCT ? generate_batch_product(e) : generate_grouped_product(e);
+    if (product->op != OP_PRODUCT)
+        return generate_grouped_product(e);
+    return suits_tall_product(e) ? generate_tall_product(e) : generate_batch_product(e);
 }
 
 static Status generate(void *argument) {

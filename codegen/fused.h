@@ -6,6 +6,9 @@
 Status generate_chain(Emitter *e);
 Status generate_matvec(Emitter *e);
 Status generate_batch_product(Emitter *e);
+/* Whether a batch product has the tokens, weights and card for this family. */
+bool suits_tall_product(Emitter *e);
+Status generate_tall_product(Emitter *e);
 Status generate_grouped_product(Emitter *e);
 Status generate_attention(Emitter *e);
 Status generate_delta(Emitter *e);

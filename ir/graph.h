@@ -82,6 +82,7 @@ struct Graph {
 struct Module {
     Arena arena;
     bool reduced_precision; /* operands of products may round to bf16 or block integers */
+    bool tall_products;     /* every target that it is being compiled for has them; not in the text form */
     const char *metadata;   /* a JSON object from the script, or NULL */
     LIST(const Dim *) dims;
     LIST(const Memory *) memories;

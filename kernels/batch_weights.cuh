@@ -35,6 +35,30 @@ DEVICE int lane_row() {
     return fragment_row() / 2 + fragment_row() % 2 * 4;
 }
 
+// Weights 2 i and 2 i + 1 of a unit, times PACKED_GAIN, as bf16.
+template <ElementType Type>
+struct UnitPairs {
+    using Unit = PackedUnit<Type>;
+
+    // One multiply-add a pair. Its offset is worked out from the middle level and the rounded scale, so
+    // rounding the scale moves a weight in proportion to its distance from the middle.
+    static DEVICE uint32_t pair(const Unit &unit, int i) {
+        int group = 2 * i / (UNIT / Unit::GROUPS);
+        float scale = unit.scale(group), middle = fmaf(scale, MIDDLE, -unit.min(group)) * PACKED_GAIN;
+        uint32_t step = pack_bf16(scale * SCALE_GAIN, scale * SCALE_GAIN);
+        uint32_t offset =
+            fma_bf16(step, (0x8000U | MIDDLE) * 0x10001, Unit::HAS_MIN ? pack_bf16(middle, middle) : 0);
+        uint32_t bytes = unit.raw_levels(i / 2) ^ (IS_SIGNED ? 0x80808080 : 0);
+        return fma_bf16(__byte_perm(bytes, 0, i % 2 ? 0x4342 : 0x4140), step, offset);
+    }
+
+  private:
+    static constexpr int BITS = quant_format(Type).bits;
+    static constexpr bool IS_SIGNED = BITS == 8 || quant_format(Type).flags & QUANT_TABLE;
+    static constexpr int MIDDLE = IS_SIGNED ? 128 : Unit::HAS_MIN ? 1 << (BITS - 1) : quant_format(Type).zero;
+    static_assert(!IS_SIGNED || !Unit::HAS_MIN);
+};
+
 // A lane's share of a round: some of `slice`, in `row` and in every eighth row below, up to its warp's last.
 // After `load`, `pair(r, i)` is its weights 2 i and 2 i + 1 of the r-th of those rows as bf16, or zeros past
 // the row's end.
@@ -102,24 +126,9 @@ struct LaneWeights<Tiling, Type, true, true> {
         }
     }
 
-    // One multiply-add a pair. Its offset is worked out from the middle level and the rounded scale, so
-    // rounding the scale moves a weight in proportion to its distance from the middle.
     DEVICE uint32_t pair(int r, int i) const {
-        const Unit &unit = units[r];
-        int group = 2 * i / (UNIT / Unit::GROUPS);
-        float scale = unit.scale(group), middle = fmaf(scale, MIDDLE, -unit.min(group)) * PACKED_GAIN;
-        uint32_t step = pack_bf16(scale * SCALE_GAIN, scale * SCALE_GAIN);
-        uint32_t offset =
-            fma_bf16(step, (0x8000U | MIDDLE) * 0x10001, Unit::HAS_MIN ? pack_bf16(middle, middle) : 0);
-        uint32_t bytes = unit.raw_levels(i / 2) ^ (IS_SIGNED ? 0x80808080 : 0);
-        return fma_bf16(__byte_perm(bytes, 0, i % 2 ? 0x4342 : 0x4140), step, offset);
+        return UnitPairs<Type>::pair(units[r], i);
     }
-
-  private:
-    static constexpr int BITS = quant_format(Type).bits;
-    static constexpr bool IS_SIGNED = BITS == 8 || quant_format(Type).flags & QUANT_TABLE;
-    static constexpr int MIDDLE = IS_SIGNED ? 128 : Unit::HAS_MIN ? 1 << (BITS - 1) : quant_format(Type).zero;
-    static_assert(!IS_SIGNED || !Unit::HAS_MIN);
 };
 
 // All the weights of a part, whose codes follow each other in a stage, as their scales do elsewhere.

@@ -40,12 +40,32 @@ DEVICE void group_mma(Accumulator *sums, const Fragment &a, uint64_t b, bool add
                    "n"((int)Transposed));
 }
 
+// Starts sums[0..15] += a b', where b is 128 x 16.
+DEVICE void group_mma_128(Accumulator *sums, const Fragment &a, uint64_t b) {
+    asm volatile(
+        "{.reg .pred adds; setp.eq.b32 adds, 0, 0; wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 "
+        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, "
+        "%21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, %38, %39, %40, "
+        "%41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, "
+        "%61, %62, %63}, "
+        "{%64, %65, %66, %67}, %68, adds, 1, 1, 0;}"
+        : WGMMA_SUMS(sums), WGMMA_SUMS((sums + 8))
+        : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "l"(b));
+}
+
 // Keeps the compiler from moving work on these registers past the calls around it.
 template <int Count>
 DEVICE void pin(Accumulator (&sums)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count; i++)
         asm volatile("" : WGMMA_SUM(sums[i])::"memory");
+}
+
+template <int Count>
+DEVICE void pin(Fragment (&fragments)[Count]) {
+#pragma unroll
+    for (int i = 0; i < 4 * Count; i++)
+        asm volatile("" : "+r"(fragments[i / 4].words[i % 4])::"memory");
 }
 
 // Starts the products that `start` makes into `sums`, as one batch.

@@ -46,6 +46,8 @@ bool product_is_narrow(const Node *product);
 /* The most tokens that go to tensor cores with the weights as they are stored (the batch family). Against
  * bf16 weights cuBLASLt converts nothing, and takes over sooner. */
 enum { BATCH_MAX_TOKENS = 128, BATCH_MAX_BF16_TOKENS = 32, BATCH_MAX_COLUMNS = 65536 };
+/* Against packed weights, tall products go on to this many. */
+enum { TALL_MAX_TOKENS = 512 };
 /* Whether that family would take this product with x in bf16. */
 bool product_suits_batch(const Node *product);
 /* Whether it does, in a fused node. It comes before the matvec family. */

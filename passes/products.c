@@ -34,6 +34,8 @@ bool product_suits_batch(const Node *product) {
         return false;
     if (product->op == OP_EXPERT_PRODUCT)
         return product_is_narrow(product) && experts_are_shared(product);
+    if (w->packed && product->graph->module->tall_products)
+        return tokens > 1 && tokens <= TALL_MAX_TOKENS;
     return tokens > 1 && tokens <= (w->element == TYPE_BF16 ? BATCH_MAX_BF16_TOKENS : BATCH_MAX_TOKENS);
 }
 

@@ -1,0 +1,111 @@
+/* Generates tall products. For each group of tokens, the grid has the blocks of each part in turn. */
+#include "codegen/fused.h"
+#include "codegen/product_parts.h"
+#include "kernels/tall.h"
+#include "passes/passes.h"
+
+#include <inttypes.h>
+
+enum { MOST_SPLITS = 8 };
+
+bool suits_tall_product(Emitter *e) {
+    Parts parts = find_parts(e);
+    bool suits = e->lowering->target->hopper && type_rows(&parts_input(parts)->type) > BATCH_MAX_TOKENS;
+    for (const Part *part = parts.items; part < parts.items + parts.count; part++)
+        for (int i = 0; i < part->results.count; i++)
+            suits &= i < 2 && weight_type(part->results.items[i])->packed;
+    return suits;
+}
+
+static int64_t part_runs(const Part *part) {
+    return ceil_div(type_size(weight_type(part->results.items[0]), 0), TALL_ROWS / part->results.count);
+}
+
+static int64_t round_count(const TensorType *x) {
+    return ceil_div(type_size(x, -1), TALL_ROUND);
+}
+
+/* A rough count. A cluster stays within one part of the card, so large ones leave some multiprocessors idle.
+ */
+static int64_t launch_cycles(const Target *target, Parts parts, int splits) {
+    enum { ROUND = 1620, BLOCK = 5100, CLUSTER = 2000 };
+    const TensorType *x = &parts_input(parts)->type;
+    int64_t clusters = 0, usable = splits > 2 ? target->multiprocessors * 10 / 11 : target->multiprocessors;
+    for (int i = 0; i < parts.count; i++)
+        clusters += part_runs(&parts.items[i]) * ceil_div(type_rows(x), TALL_TOKENS);
+    return ceil_div(clusters, usable / splits) *
+           (ceil_div(round_count(x), splits) * ROUND + BLOCK + (splits > 1 ? CLUSTER : 0));
+}
+
+static int choose_splits(const Target *target, Parts parts) {
+    int best = 1;
+    for (int splits = 2; splits <= smaller(MOST_SPLITS, round_count(&parts_input(parts)->type)); splits++)
+        if (launch_cycles(target, parts, splits) < launch_cycles(target, parts, best))
+            best = splits;
+    return best;
+}
+
+static Address arrange_tiles(Emitter *e, const Value *x) {
+    static const char source[] =
+        "#include \"kernels/tall_tiles.cuh\"\n\n"
+        "extern \"C\" __global__ void arrange_tokens(const __grid_constant__ ArrangeArguments a) {\n"
+        "    arrange_tiles(a);\n"
+        "}\n";
+    int64_t tokens = type_rows(&x->type), rounds = round_count(&x->type);
+    Address tiles = lowering_scratch(e->lowering, ceil_div(tokens, TALL_TOKENS) * rounds * TALL_TILE_BYTES);
+    Grid grid = {.blocks = ceil_div(tokens, ARRANGE_TOKENS) * rounds,
+                 .threads = ARRANGE_THREADS,
+                 .residence = RESIDES_BESIDE};
+    ArrangeArguments *a = launch_generated(e->lowering, source, "arrange_tokens", grid, sizeof *a);
+    launch_bind(e->lowering, &a->x, address_inside(e, x->node));
+    launch_bind(e->lowering, &a->tiles, tiles);
+    a->tokens = live_tokens(&x->type);
+    a->columns = (int32_t)type_size(&x->type, -1);
+    a->rounds = (int32_t)rounds;
+    return tiles;
+}
+
+static void write_part(Emitter *e, const Part *part, int splits, int index, int64_t first_block,
+                       Address tiles, Text *out) {
+    const Node *product = part->results.items[0]->node;
+    const TensorType *x = &product->operands[0]->type, *w = &product->operands[1]->type;
+    int width = type_size(w, 0) % MAX_VECTOR ? 1 : MAX_VECTOR;
+    const char *finish = arena_printf(e->arena, "finish%d", index), *input = emit_pointer(e, tiles);
+    hook_vector_sinks(e, finish, part->sinks, width, part->results.items, part->results.count);
+    text_printf(out,
+                "        constexpr BatchPart part = {%" PRId64 ", %d, %s};\n"
+                "        tall_product<%d, %" PRId64 ", %d%s>(\n"
+                "            args.site, part, group, block - %" PRId64 ", %s, {%s},\n"
+                "            [&](int64_t vector) { return hooks.%s(vector); });\n",
+                type_size(w, 0), part->is_constant, emit_step_extent(e, live_tokens(x)), splits,
+                type_size(w, 1), width, part_types(e, part), first_block, input, part_weights(e, part),
+                finish);
+}
+
+Status generate_tall_product(Emitter *e) {
+    Parts parts = find_parts(e);
+    const Value *x = parts_input(parts);
+    int splits = choose_splits(e->lowering->target, parts);
+    Address tiles = arrange_tiles(e, x);
+    e->outermost_is_live = e->two_steps = true;
+
+    Text branches = {.arena = e->arena};
+    int64_t blocks = 0;
+    for (int i = 0; i < parts.count; i++) {
+        int64_t first_block = blocks;
+        blocks += part_runs(&parts.items[i]) * splits;
+        text_printf(&branches, "%sif (block < %" PRId64 ") {\n", i ? "    } else " : "    ", blocks);
+        write_part(e, &parts.items[i], splits, i, first_block, tiles, &branches);
+    }
+    const char *statements =
+        arena_printf(e->arena,
+                     "    release_next_kernel();\n"
+                     "    int group = blockIdx.x / %" PRId64 ", block = blockIdx.x %% %" PRId64 ";\n"
+                     "%s    }\n",
+                     blocks, blocks, text_string(&branches));
+    Grid grid = {blocks * ceil_div(type_rows(&x->type), TALL_TOKENS), TALL_THREADS, TALL_SHARED_BYTES, splits,
+                 RESIDES_BESIDE};
+    emit_launch(
+        e, (KernelSource){parts_kernel_name(e, parts, "tall"), "tall_product.cuh", statements, grid, 1, 0});
+    return SINTER_OK;
+}
