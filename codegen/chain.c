@@ -33,13 +33,20 @@ static int choose_team(const Emitter *e, const Node *reduction, int64_t rows, in
     return team;
 }
 
+/* Whether a run-time size moves the node's elements, so that its padding may lie outside its operands. */
+static bool shifts_at_run_time(const Node *node) {
+    if (node->op == OP_CONCAT)
+        return extent_varies(node->operands[0]->type.shape[node->attr.axis]);
+    return node->op == OP_SLICE && extent_varies(node->attr.offset);
+}
+
 /* A run computes and stores some padding, so nothing in the body may index by data or write a memory. */
 static const Node *convolution_for_runs(const Graph *body) {
     const Node *conv = NULL;
     FOR_NODES (node, body) {
         bool has_sequences = node->attr.ragged && body->sequences && body->sequences->max > 1;
         if (node->op == OP_GET_ROWS || node->op == OP_GATHER || node->op == OP_WRITE ||
-            node->op == OP_APPEND || has_sequences)
+            node->op == OP_APPEND || has_sequences || shifts_at_run_time(node))
             return NULL;
         conv = node->op == OP_CONV ? node : conv;
     }
