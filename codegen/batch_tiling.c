@@ -93,38 +93,40 @@ int batch_resident_blocks(const Target *target, Parts parts, BatchTiling t) {
     return batch_fits(target, parts, t, 2) ? 2 : 1;
 }
 
-/* The constants are a fit to timings on an H100, where the costs add up more than they overlap. Blocks that
- * share a multiprocessor share its four schedulers, and hide each other's waits. */
+/* Rough costs, fitted to timings on an H100, where they add up more than they overlap. */
+enum { BLOCK_CYCLES = 1750, ROUND_CYCLES = 400, LONE_BLOCK_CYCLES = 3000, SPLIT_CYCLES = 2000 };
+enum { SLICE_CYCLES = 20, FRAGMENT_CYCLES = 20, OCTET_CYCLES = 58 };
+enum { FETCH_RATE = 45, NARROW_FETCH_RATE = 25, GATHER_RATE = 16 };
+
+/* Splitting pays only for a matrix whose tiles alone cannot keep the card busy. */
+static int64_t split_cycles(const Target *target, const Part *part, BatchTiling t) {
+    enum { ENOUGH_TILES = 3, NEEDLESS = 4 };
+    int64_t tiles = ceil_div(type_size(weight_type(part->results.items[0]), -2), 16);
+    int64_t cycles = t.splits > 1 ? SPLIT_CYCLES + t.splits * batch_results(part, t) / GATHER_RATE : 0;
+    return tiles > (int64_t)ENOUGH_TILES * target->multiprocessors ? NEEDLESS * cycles : cycles;
+}
+
+/* For a multiprocessor with `blocks` to run. Those that it runs `together` share its four schedulers, and
+ * hide each other's waits. */
 static int64_t part_cycles(const Part *part, BatchTiling t, int64_t blocks, int64_t together) {
-    enum {
-        BLOCK = 1750,
-        ROUND = 400,
-        SLICE = 20,
-        DECODE = 20,
-        OCTET = 58,
-        FETCH_RATE = 45,
-        SPLIT = 2000,
-        GATHER_RATE = 16
-    };
     int64_t rounds = block_rounds(part, t), fragments = (int64_t)batch_tiles(part, t) * part->results.count;
     int64_t turns = rounds * blocks * ceil_div(together * t.bands * t.slices, 4) / together;
-    return ceil_div(blocks, together) * (BLOCK + rounds * ROUND) +
-           turns * (SLICE + fragments * (DECODE + t.tokens / 8 * OCTET)) +
-           blocks * rounds * staged_bytes(part, t).codes / FETCH_RATE +
-           (t.splits > 1 ? SPLIT + t.splits * batch_results(part, t) / GATHER_RATE : 0);
+    return ceil_div(blocks, together) * (BLOCK_CYCLES + rounds * ROUND_CYCLES) +
+           turns * (SLICE_CYCLES + fragments * (FRAGMENT_CYCLES + t.tokens / 8 * OCTET_CYCLES)) +
+           blocks * rounds * staged_bytes(part, t).codes / (t.slices > 1 ? FETCH_RATE : NARROW_FETCH_RATE);
 }
 
 static int64_t launch_cycles(const Target *target, Parts parts, BatchTiling t) {
-    enum { NO_OVERLAP = 1500 };
     int64_t groups = ceil_div(type_rows(&parts_input(parts)->type), t.tokens), blocks = 0, longest = 0;
     for (int i = 0; i < parts.count; i++)
         blocks += batch_runs(&parts.items[i], t) * t.splits * groups;
-    int64_t each = ceil_div(blocks, target->multiprocessors),
-            resident = batch_resident_blocks(target, parts, t);
-    for (int i = 0; i < parts.count; i++)
-        longest = larger(longest, part_cycles(&parts.items[i], t, each, smaller(each, resident)));
-    /* A shallow ring leaves memory idle at times. */
-    return longest + longest / (4L * t.stages) + (resident == 1 ? NO_OVERLAP : 0);
+    int64_t each = ceil_div(blocks, target->multiprocessors);
+    int resident = batch_resident_blocks(target, parts, t);
+    for (const Part *part = parts.items; part < parts.items + parts.count; part++)
+        longest = larger(longest,
+                         part_cycles(part, t, each, smaller(each, resident)) + split_cycles(target, part, t));
+    /* Memory idles at times behind a shallow ring, and between blocks that cannot overlap. */
+    return longest + longest / (4L * t.stages) + (resident == 1 ? each * LONE_BLOCK_CYCLES : 0);
 }
 
 typedef struct Search {
