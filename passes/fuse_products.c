@@ -21,7 +21,6 @@ static void grow(Fusion *fusion) {
             continue;
         Group *group = group_start(fusion, node, 0);
         group->epilogue_results = node->result_count;
-        group->stored = operand_rows(node, 0) == MUST_BE_STORED ? node->operands[0] : NULL;
         group->ids = streamed_product(node)->op == OP_EXPERT_PRODUCT ? node->operands[2] : NULL;
         group->can_wait = node->result_count == 1;
     }

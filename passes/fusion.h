@@ -14,10 +14,10 @@ typedef struct Group {
     /* How the kernel holds the anchor's result: a team for each of this many rows or, if 0, a thread for each
      * element. */
     int64_t rows;
-    int epilogue_results; /* how many of the anchor's results, from the first, an epilogue may follow */
-    const Value *stored;  /* an operand that stays in memory, even for an epilogue that could compute it */
-    const Value *ids;     /* another, which chooses the anchor's weights */
-    bool can_wait;        /* it may run later than its level, to take a consumer that alone needs it */
+    int epilogue_results;       /* how many of the anchor's results, from the first, an epilogue may follow */
+    LIST(const Value *) stored; /* operands that stay in memory, even for a hook that could compute them */
+    const Value *ids;           /* the one of them that chooses the anchor's weights */
+    bool can_wait;              /* it may run later than its level, to take a consumer that alone needs it */
     int operand_count, result_count; /* upper bounds */
 } Group;
 

@@ -22,9 +22,16 @@ static bool takes_operand(const Value *value) {
     return !op_is(value->node->op, IS_FREE) || value->node->operand_count;
 }
 
+static bool is_stored_for(const Group *group, const Value *value) {
+    for (int i = 0; i < group->stored.count; i++)
+        if (group->stored.items[i] == value)
+            return true;
+    return false;
+}
+
 void add_demand(Fusion *fusion, const Value *value, Demand demand) {
     ValueNeeds *needs = &fusion->needs[value->id];
-    if (value == demand.group->stored || value == demand.group->ids)
+    if (is_stored_for(demand.group, value))
         return;
     if (demand.rows == type_elements(&value->type))
         demand.route = 0; /* one element a row: there is only one index */
@@ -169,7 +176,18 @@ static void remark_left_out(Fusion *fusion, const Node *node) {
                  reason);
 }
 
+/* Before the sweep, which meets an epilogue's demands first. */
+static void list_stored_operands(Fusion *fusion, OperandRows *operand_rows) {
+    FOR_NODES (node, fusion->graph) {
+        Group *group = fusion->owner[node->id];
+        for (int i = 0; group && !op_is(node->op, CAN_INLINE) && i < node->operand_count; i++)
+            if (operand_rows(node, i) == MUST_BE_STORED)
+                LIST_PUSH(fusion->arena, group->stored, node->operands[i]);
+    }
+}
+
 void absorb_producers(Fusion *fusion, OperandRows *operand_rows) {
+    list_stored_operands(fusion, operand_rows);
     FOR_NODES_REVERSED (node, fusion->graph) {
         Group *group = fusion->owner[node->id];
         if (group && op_is(node->op, CAN_INLINE)) {
