@@ -40,16 +40,20 @@ template <ElementType Type>
 struct UnitPairs {
     using Unit = PackedUnit<Type>;
 
-    // One multiply-add a pair. Its offset is worked out from the middle level and the rounded scale, so
-    // rounding the scale moves a weight in proportion to its distance from the middle.
+    // Levels count from the middle one, so rounding the scale moves a weight in proportion to its distance
+    // from there. Without a minimum, one multiply-add does that exactly; with one, its offset would round a
+    // second time.
     static DEVICE uint32_t pair(const Unit &unit, int i) {
+        constexpr uint32_t ONES = 0x3f803f80, LESS_MIDDLE = (0x8000U | MIDDLE) * 0x10001;
         int group = 2 * i / (UNIT / Unit::GROUPS);
         float scale = unit.scale(group), middle = fmaf(scale, MIDDLE, -unit.min(group)) * PACKED_GAIN;
         uint32_t step = pack_bf16(scale * SCALE_GAIN, scale * SCALE_GAIN);
-        uint32_t offset =
-            fma_bf16(step, (0x8000U | MIDDLE) * 0x10001, Unit::HAS_MIN ? pack_bf16(middle, middle) : 0);
         uint32_t bytes = unit.raw_levels(i / 2) ^ (IS_SIGNED ? 0x80808080 : 0);
-        return fma_bf16(__byte_perm(bytes, 0, i % 2 ? 0x4342 : 0x4140), step, offset);
+        uint32_t levels = __byte_perm(bytes, 0, i % 2 ? 0x4342 : 0x4140);
+        if constexpr (Unit::HAS_MIN)
+            return fma_bf16(fma_bf16(levels, ONES, LESS_MIDDLE), step, pack_bf16(middle, middle));
+        else
+            return fma_bf16(levels, step, fma_bf16(step, LESS_MIDDLE, 0));
     }
 
   private:
