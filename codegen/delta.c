@@ -99,8 +99,8 @@ static int choose_scan_warps(const Target *target, const DeltaShape *shape, int6
 static int count_terms(const Lowering *lowering, const StoredDelta *delta) {
     for (int i = DELTA_Q; i <= DELTA_V; i++)
         if (delta->operands[i].element != TYPE_BF16)
-            return 2;
-    return lowering->graph->module->reduced_precision ? 1 : 2;
+            return DELTA_F32_TERMS;
+    return lowering->graph->module->reduced_precision ? 1 : DELTA_F32_TERMS;
 }
 
 /* Where the scan is the slow part, the warps that prepare keep off its schedulers. */

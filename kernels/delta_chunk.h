@@ -10,18 +10,14 @@ enum {
     DELTA_SCAN_COLUMNS = 16,  /* of the state, in one warp */
     DELTA_MAX_SCAN_WARPS = 4, /* in a block */
     DELTA_CHUNK_WARPS = 8,    /* with more, those that scan would be short of registers */
+    DELTA_F32_TERMS = 3,      /* bf16 values that sum to an f32 one; with two, whole models drift past 1e-4 */
     DELTA_MAX_STAGES = 8      /* each takes two barriers */
 };
-
-/* With repeated keys the sums through the inverse cancel, so in f32 it takes one more term than the rest. */
-SHARED_CONSTEXPR int delta_solve_terms(int terms) {
-    return terms == 1 ? 1 : terms + 1;
-}
 
 /* The shared memory that holds one chunk, whose operands are sums of `terms` bf16 values. */
 SHARED_CONSTEXPR int delta_stage_bytes(int terms, bool per_channel) {
     int row = (per_channel ? 3 : 2) * DELTA_CHUNK_KEYS + DELTA_MAX_SCAN_WARPS * DELTA_SCAN_COLUMNS;
-    int triangles = (terms + delta_solve_terms(terms)) * DELTA_CHUNK * DELTA_CHUNK * 3 / 4;
+    int triangles = 2 * terms * DELTA_CHUNK * DELTA_CHUNK * 3 / 4;
     return (terms * DELTA_CHUNK * row + triangles) * 2 +
            (per_channel ? DELTA_CHUNK_KEYS : 2 * DELTA_CHUNK) * 4;
 }

@@ -46,7 +46,7 @@ struct ChunkRows {
     }
 
     template <int Columns>
-    DEVICE void stage(TokenRows<2, Columns> &to) const {
+    DEVICE void stage(TokenRows<DELTA_F32_TERMS, Columns> &to) const {
         constexpr int LANES = Columns / 4, STEP = WARP / LANES, BATCH = 16;
         int column = threadIdx.x % LANES * 4;
         with_float_type(operand.type, [&](auto tag) {
@@ -339,8 +339,8 @@ DEVICE void invert_diagonal_tiles(Chunk &stage, const Scores &scores, float beta
 // sums cancel, so it takes one more term.
 template <int Terms, bool PerChannel>
 DEVICE void store_triangles(ChunkStage<Terms, PerChannel> &stage, const Scores &scores) {
-    using Fine = Tile<Terms + 1>;
-    using Solve = Tile<delta_solve_terms(Terms)>;
+    using Fine = Tile<fine_terms(Terms)>;
+
     const auto &columns = stage.inverse_columns;
     Fine diagonal[] = {columns.template tile<SIDE_B, true>(0, 0), columns.template tile<SIDE_A, true>(1, 0)};
     Accumulator inner[2] = {}, corner[2] = {};
@@ -350,11 +350,11 @@ DEVICE void store_triangles(ChunkStage<Terms, PerChannel> &stage, const Scores &
                  minus * top_pair(scores[2][1]), minus * top_pair(scores[3][1])));
     mma(corner, diagonal[1], Fine::of(inner));
     __syncwarp();
-    stage.ready.solve.store(1, 0, Solve::of(corner));
+    stage.ready.solve.store(1, 0, Tile<Terms>::of(corner));
 #pragma unroll
     for (int down = 0; down < CHUNK_TILES; down++) {
-        stage.ready.solve.store(down, down,
-                                Solve::from_terms([&](int term) { return diagonal[down].terms[term]; }));
+        stage.ready.solve.store(
+            down, down, Tile<Terms>::from_terms([&](int term) { return diagonal[down].terms[term]; }));
 #pragma unroll
         for (int across = 0; across <= down; across++) {
             auto quarter = [&](int i, int j) { return bottom_pair(scores[2 * down + i][2 * across + j]); };

@@ -7,7 +7,7 @@
 
 constexpr int TILE = 16, CHUNK_TILES = DELTA_CHUNK / TILE, KEY_TILES = DELTA_CHUNK_KEYS / TILE;
 
-// Two neighbours in a row as a sum of bf16 terms. One term keeps 8 bits of each, and two keep 16.
+// Two neighbours in a row as a sum of bf16 terms. Each term keeps 8 more bits of them.
 template <int Terms>
 DEVICE void split_pair(float2 pair, uint32_t (&words)[Terms]) {
 #pragma unroll
@@ -28,6 +28,11 @@ DEVICE float2 bottom_pair(const Accumulator &sum) {
 
 DEVICE float2 operator*(float2 a, float2 b) {
     return {a.x * b.x, a.y * b.y};
+}
+
+// With repeated keys the sums that make the inverse cancel, so they take a term more, up to all of an f32.
+SHARED_CONSTEXPR int fine_terms(int terms) {
+    return terms < DELTA_F32_TERMS ? terms + 1 : terms;
 }
 
 // A 16 x 16 operand as a sum of bf16 terms.
@@ -180,10 +185,9 @@ struct ChunkStage {
     union { // in the order of their use
         float2 log_decay[DELTA_CHUNK];
         float diagonal_tiles[DELTA_CHUNK][TILE + 8];
-        TokenRows<Terms + 1, TILE> inverse_columns;
+        TokenRows<fine_terms(Terms), TILE> inverse_columns;
         struct {
-            Triangle<delta_solve_terms(Terms)> solve;
-            Triangle<Terms> attend;
+            Triangle<Terms> solve, attend;
         } ready;
     };
 };

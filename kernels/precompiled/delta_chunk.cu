@@ -1,4 +1,4 @@
-// The chunked delta rule: on bf16 operands, and on any others as sums of two bf16 terms.
+// The chunked delta rule: on bf16 operands, and on any others as sums of three bf16 terms.
 #include "kernels/delta_chunk.cuh"
 
 #define DELTA_CHUNKED(name, terms, per_channel)                                                              \
@@ -9,5 +9,5 @@
 
 DELTA_CHUNKED(delta_chunked_bf16, 1, false)
 DELTA_CHUNKED(delta_chunked_bf16_per_channel, 1, true)
-DELTA_CHUNKED(delta_chunked_f32, 2, false)
-DELTA_CHUNKED(delta_chunked_f32_per_channel, 2, true)
+DELTA_CHUNKED(delta_chunked_f32, DELTA_F32_TERMS, false)
+DELTA_CHUNKED(delta_chunked_f32_per_channel, DELTA_F32_TERMS, true)
