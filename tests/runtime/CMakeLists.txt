@@ -9,3 +9,6 @@ foreach(name serving shortage)
   add_test(NAME ${name}_simulated COMMAND ${name}_test)
   sinter_simulated(${name}_simulated)
 endforeach()
+
+# It watches the free memory of the whole card.
+set_tests_properties(serving_test PROPERTIES RUN_SERIAL TRUE)

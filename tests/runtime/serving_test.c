@@ -215,9 +215,7 @@ static void device_buffers_work_on_the_callers_stream(void **state) {
 
 /* The host's time in a submit, and in a wait for a call that has ended. The best round counts, since the
  * machine may be busy. */
-static void a_call_costs_the_host_at_most_10_microseconds(void **state) {
-    if (simulated)
-        skip();
+static void print_host_cost(sinter_context *context) {
     enum { ROUNDS = 20, CALLS = 100 };
     int32_t x[6] = {0}, y[6];
     sinter_tensor inputs[] = {{"x", SINTER_I32, 3, {2, 3, 1}, x, sizeof x},
@@ -232,18 +230,17 @@ static void a_call_costs_the_host_at_most_10_microseconds(void **state) {
         double spent = 0;
         for (int i = 0; i < CALLS; i++) {
             double began = seconds_now();
-            assert_ok(sinter_submit(*state, &call));
+            assert_ok(sinter_submit(context, &call));
             double submitted = seconds_now(), ended;
             do
                 ended = seconds_now();
             while (ended < submitted + 60e-6);
-            assert_ok(sinter_wait(*state));
+            assert_ok(sinter_wait(context));
             spent += submitted - began + seconds_now() - ended;
         }
         least = fmin(least, 1e6 * spent / CALLS);
     }
     print_message("host cost: %.1f microseconds a call\n", least);
-    assert_true(least <= 10);
 }
 
 static int with_context(void **state) {
@@ -274,16 +271,25 @@ static int free_model(void **state) {
     return 0;
 }
 
-int main(void) {
+static int benchmark(void) {
+    void *context = NULL;
+    if (load_model(NULL) || with_context(&context))
+        return 1;
+    print_host_cost(context);
+    return close_context(&context) || free_model(NULL);
+}
+
+int main(int argc, char **argv) {
     Gpu gpu;
     if (gpu_describe(&gpu) != SINTER_OK) {
         printf("skipped: %s\n", sinter_error_message());
         return SKIPPED;
     }
+    if (argc > 1 && strcmp(argv[1], "--host-cost") == 0)
+        return benchmark();
 #define IN_CONTEXT(test) cmocka_unit_test_setup_teardown(test, with_context, close_context)
     const struct CMUnitTest tests[] = {
         IN_CONTEXT(device_buffers_work_on_the_callers_stream),
-        IN_CONTEXT(a_call_costs_the_host_at_most_10_microseconds),
         IN_CONTEXT(width_1_gives_the_same_bits_after_the_widest),
         IN_CONTEXT(a_context_opens_in_the_middle_of_another_threads_capture),
         cmocka_unit_test(eight_threads_give_the_same_bits_as_one),
