@@ -11,6 +11,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 CTEST_SKIPPED = 77
 
+PYTHON_ENVIRONMENT = dict(os.environ)
+
 # The sanitizer's runtime is preloaded for the interpreter alone. The programs that tests start link it
 # themselves, and keep their leak check.
 if "libasan" in os.environ.get("LD_PRELOAD", ""):
@@ -29,6 +31,12 @@ def prefer_simulated_cublas():
 
 
 prefer_simulated_cublas()
+
+
+@pytest.fixture(scope="session")
+def python_environment():
+    """For another interpreter that loads libsinter."""
+    return PYTHON_ENVIRONMENT
 
 
 @pytest.fixture(scope="session")

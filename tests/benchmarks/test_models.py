@@ -25,13 +25,15 @@ wait/start,,,1e-9,,
 """
 
 
-def test_every_row_is_timed_and_a_failing_one_does_not_stop_the_rest(build, tmp_path):
+def test_every_row_is_timed_and_a_failing_one_does_not_stop_the_rest(build, tmp_path, python_environment):
     (tmp_path / "toy.csv").write_text(TOY_TABLE)
     (tmp_path / "tiny-bf16.gguf").write_text("cut short")
     command = [sys.executable, HERE / "models.py", "--target", "cpu", "--table", "toy.csv", "--build", build]
     command += ["--checkpoints", ".", "--steps", "2", "--wait-model", "tiny-q4_k_m"]
     command += ["--json", "results.json", "--chart", "chart.svg"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False, cwd=tmp_path)
+    done = subprocess.run(
+        command, env=python_environment, capture_output=True, text=True, check=False, cwd=tmp_path
+    )
     lines = {line.split()[0]: line for line in done.stdout.splitlines()}
     assert done.returncode == 1, done.stderr
     assert [name for name, line in lines.items() if "FAILED" in line] == ["decode/tiny-bf16"]

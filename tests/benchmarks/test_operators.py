@@ -37,11 +37,11 @@ toy/cumsum-1x9,1e-9,
 """
 
 
-def test_every_row_is_checked_and_a_failing_one_does_not_stop_the_rest(build, tmp_path):
+def test_every_row_is_checked_and_a_failing_one_does_not_stop_the_rest(build, tmp_path, python_environment):
     table = tmp_path / "toy.csv"
     table.write_text(TOY_TABLE)
     command = [sys.executable, HERE / "operators.py", "--target", "cpu", "--table", table, "--build", build]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, env=python_environment, capture_output=True, text=True, check=False)
     lines = {line.split()[0]: line for line in done.stdout.splitlines()}
     assert done.returncode == 1, done.stderr
     assert [name for name, line in lines.items() if "FAILED" in line] == ["toy/top-k-1x4-k5"]

@@ -1,1 +1,2 @@
 sinter_unit_tests(sinter_codegen)
+sinter_pytest(kernel_families)

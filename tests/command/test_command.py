@@ -120,7 +120,8 @@ def test_weights_larger_than_the_staging_buffers_load_whole(sinter, tmp_path):
     np.save(tmp_path / "ids.npy", ids)
     (tmp_path / "rows.lua").write_text(f"""local g = require("sinter").graph()
         g:entry("rows", function()
-          return {{ y = g:weight("table"):get_rows(g:input("ids", "i32", {{ {len(ids)} }})) + g:weight("bias") }}
+          local rows = g:weight("table"):get_rows(g:input("ids", "i32", {{ {len(ids)} }}))
+          return {{ y = rows + g:weight("bias") }}
         end)
         return g""")
     sinter("run", "rows.lua", "-w", "w.safetensors", "-i", "ids=ids.npy", "-o", "y=y.npy", cwd=tmp_path)

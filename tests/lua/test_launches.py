@@ -9,7 +9,7 @@ import pytest
 MOST_IN_A_LAYER = 6
 DEPTH = 'config:number("block_count", "num_hidden_layers")'
 GATE = "    local gate = gate_proj(x):unflatten(-1, { heads, value_size })\n"
-BETA = "    local beta = beta_proj(x):sigmoid()\n"
+BETA = "    local beta, step = beta_and_step(x)\n    beta = beta:sigmoid()\n"
 CONVOLUTION = "    local mixed, new_window = qkv_proj(x):causal_conv(taps, window)\n"
 WINDOW_WRITE = "    window:write(new_window)\n"
 KEYS = "    local k = k_proj(x):unflatten(-1, { -1, head_size })\n"
@@ -20,7 +20,10 @@ MLP = """local gate, up = block:linear "ffn_gate", block:linear "ffn_up"
 # Edits of the shipped script: each text, and what replaces it.
 VARIANTS = {
     "as shipped": [],
-    "GELU for SiLU": [(":silu()", ":gelu()"), ("local mlp = block:swiglu()", MLP)],
+    "GELU for SiLU": [
+        (":silu()", ":gelu()"),
+        ("local mlp = experts.present(block) and mixture(block) or block:swiglu()", MLP),
+    ],
     "biases": [
         ("qkv_proj(x)", "(qkv_proj(x) + taps:select(1, 0))"),
         ("x + mlp(mlp_norm(x))", 'x + (mlp(mlp_norm(x)) + block:tensor "attn_norm.weight")'),

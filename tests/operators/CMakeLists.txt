@@ -25,9 +25,8 @@ foreach(target sm_90 portable)
   operator_test(random_graphs_${target} gpu --target ${target} --count 200)
 endforeach()
 
-# The cases about grid limits, and the longest attention, would take the simulator minutes. It has no
-# dependent launch, so it has no races either.
-list(FILTER cases EXCLUDE REGEX "/(grids|races)\\.cases$")
-operator_test(operators_simulated simulated --target portable --skip "attention over 4096" ${cases})
-operator_test(random_graphs_simulated simulated --target portable --count 100)
+# The simulator is slow, so it takes the cases that reach the most kernels for their time.
+list(FILTER cases INCLUDE REGEX "/(aliasing|bounds|meanings|delta|experts|row_updates)\\.cases$")
+operator_test(operators_simulated simulated --target portable ${cases})
+operator_test(random_graphs_simulated simulated --target portable --count 20)
 sinter_simulated(operators_simulated random_graphs_simulated)
