@@ -116,8 +116,9 @@ Status generate_delta(Emitter *e) {
     int columns = choose_columns(e->lowering->target, &shape, batches * shape.heads, width, whole_rows);
     Grid grid = {.blocks = batches * shape.heads * ceil_div(shape.value_size, columns),
                  .threads =
-                     (int)larger((int64_t)columns / width * DELTA_ROW_LANES, (int64_t)STAGING_WARPS * WARP),
-                 .residence = RESIDES_BESIDE};
+                     (int)larger((int64_t)columns / width * DELTA_ROW_LANES, (int64_t)STAGING_WARPS * WARP)};
+    /* A large grid streams states, and needs the L1 cache for its loads more than it needs neighbours. */
+    grid.residence = grid.blocks <= e->lowering->target->multiprocessors ? RESIDES_BESIDE : RESIDES_ANYHOW;
 
     write_hooks(e, node, &shape, width, whole_rows);
     Text statements = {.arena = e->arena};
