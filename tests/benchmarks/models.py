@@ -166,8 +166,9 @@ class Benchmark:
     def measure(self, row: Row) -> str:
         """Sets the row's own figure, and returns any remark."""
         self.opening.result()
+        # Compilers that are still at work would slow the loop that feeds the card.
+        wait([*self.checkpoints.values(), *(plan for plans in self.plans.values() for plan in plans)])
         if not row.job:
-            wait([plan for plans in self.plans.values() for plan in plans])
             checkpoint = self.checkpoints[row.weights].result()
             row.figures["sinter"] = time_waiting(self.options, row, checkpoint, self.folder)
             return ""
