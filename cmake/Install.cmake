@@ -4,6 +4,8 @@ include(CMakePackageConfigHelpers)
 
 # The command and the Lua module find NVRTC where it was at the build.
 set_target_properties(sinter sinter_module PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the search path with an empty entry, which the loader takes for the current folder.
+set_target_properties(sinter sinter_module sinter_text_shared PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS sinter)
 install(TARGETS sinter_module DESTINATION lib/lua/5.4)
 
