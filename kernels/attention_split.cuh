@@ -189,7 +189,7 @@ struct SplitAttention {
 
     template <class Hooks>
     DEVICE void attend(const Hooks &hooks) {
-        // Idle blocks keep their places until earlier kernels end, as the emitter's placeholders do.
+        // Idle blocks wait too, or a grid of them alone would end before earlier kernels do.
         if (run.count <= 0)
             return await_earlier_kernels();
         KeyRange range = share_out();
