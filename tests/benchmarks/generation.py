@@ -49,16 +49,20 @@ class Model:
 
 @dataclass(frozen=True)
 class Job:
-    """Each sequence takes `depth` tokens, untimed. Then comes a prompt, or else `steps` of decoding."""
+    """Each sequence takes `depth` tokens, untimed. Then comes a prompt, or else `steps` of decoding.
+
+    Each step takes `verified` tokens, if that is set, and the last of them is rolled back.
+    """
 
     sequences: int = 1
     depth: int = 0
     prompt: int = 0
     steps: int = 0
+    verified: int = 0
 
     @property
     def length(self) -> int:
-        return self.depth + self.prompt + self.steps
+        return self.depth + self.prompt + self.steps * (self.verified or 1)
 
 
 loaded = ExitStack()
@@ -88,12 +92,16 @@ class Session:
     def __init__(self, model: Model, context: libsinter.Context, job: Job) -> None:
         self.context, self.job = context, job
         self.text = c.CDLL(str(model.build / "lib" / "libsinter-text.so"))
-        self.decode = c.POINTER(libsinter.Entry)()
-        context.call("plan_find_entry", context.plan, b"decode", c.byref(self.decode))
+        self.decode = self.entry(b"decode")
         outputs = self.decode[0].outputs[: self.decode[0].output_count]
         vocabulary = next(port.max_shape[1] for port in outputs if port.name == b"logits")
-        shape = job.sequences, max(job.depth, job.prompt, 1)
+        shape = job.sequences, max(job.depth, job.prompt, job.verified, 1)
         self.tokens = np.random.default_rng(0).integers(0, vocabulary, shape, np.int32)
+
+    def entry(self, name: bytes) -> "c._Pointer[c.Structure]":
+        entry = c.POINTER(libsinter.Entry)()
+        self.context.call("plan_find_entry", self.context.plan, name, c.byref(entry))
+        return entry
 
     def generate(self, slot: int, prompt: int, count: int) -> None:
         delivered: list[int] = []
@@ -116,6 +124,24 @@ class Session:
                 output = libsinter.Tensor(b"token", data=tokens[step].ctypes.data, bytes=tokens[step].nbytes)
                 call = libsinter.Call(self.decode, None, 0, c.pointer(output), 1, slots, count)
                 self.context.call("submit", self.context.handle, c.byref(call))
+
+    def step_in_turn(self, width: int) -> float:
+        """Times the job's steps with `width` tokens each. Each waits for the last, as verifying must."""
+        entry = self.entry(b"speculate") if width > 1 else self.decode
+        ports = entry[0].inputs[: entry[0].input_count]
+        inputs, chosen = (
+            libsinter.tensors_of(ports, [self.tokens[0, :width]] * len(ports)),
+            np.empty(width, np.int32),
+        )
+        output = libsinter.Tensor(b"token", data=chosen.ctypes.data, bytes=chosen.nbytes)
+        call = c.byref(libsinter.Call(entry, inputs, len(inputs), c.pointer(output), 1))
+        self.start()
+        began = time.perf_counter()
+        for _ in range(self.job.steps):
+            self.context.call("run", self.context.handle, call)
+            if width > 1:
+                self.context.rollback(1)
+        return time.perf_counter() - began
 
     def start(self) -> None:
         for slot in range(self.job.sequences):
@@ -149,3 +175,12 @@ def tokens_a_second(model: Model, job: Job) -> float:
         while len(times) < MOST_REPEATS and time.perf_counter() < deadline:
             times.append(session.time())
     return job.sequences * (job.prompt or job.steps) / statistics.median(times)
+
+
+def cost_of_verifying(model: Model, job: Job) -> float:
+    """In plain steps. It includes advancing the states by the tokens that were kept."""
+    with load(model).opened(1, job.length) as context:
+        session = Session(model, context, job)
+        return statistics.median(
+            session.step_in_turn(job.verified) / session.step_in_turn(1) for _ in range(MOST_REPEATS)
+        )

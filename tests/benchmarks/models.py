@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Times whole models with random weights, against the peers and targets in models.csv.
 
-Rows are tokens a second, and seconds for wait/. A row that is `like` another was not tuned for: it must reach
-80% of that row's share of the limit (of its Must's share, if that row is not measured). The exit status is 1
-if a row fails or misses its Must.
+Rows are tokens a second, but plain steps for verify/ and seconds for wait/. A row that is `like` another was
+not tuned for: it must reach 80% of that row's share of the limit (of its Must's share, if that row is not
+measured). The exit status is 1 if a row fails or misses its Must.
 """
 
 import argparse
@@ -33,7 +33,7 @@ SECONDS_A_LAYER = 7e-6  # what launches add to a decode step's limit, where shar
 BATCH_DEPTH = 128
 DEFAULT_SEQUENCES = 8
 ROW_NAME = re.compile(
-    rf"(?:decode|prefill)/(?P<size>.+)-(?P<mix>{'|'.join(synth_gguf.FILE_TYPES)})(?P<portable>-portable)?"
+    rf"(?:decode|prefill|verify)/(?P<size>.+)-(?P<mix>{'|'.join(synth_gguf.FILE_TYPES)})(?P<portable>-portable)?"
     r"(?:-context-(?P<depth>\d+)|-batch-(?P<sequences>\d+)|-(?P<prompt>\d+))?"
 )
 
@@ -57,6 +57,10 @@ class Row:
         return self.weights + "-portable" * self.portable
 
     @property
+    def is_rate(self) -> bool:
+        return self.job is not None and not self.job.verified
+
+    @property
     def fair_limit(self) -> float:
         assert self.job
         launches = 0 if self.job.prompt else SECONDS_A_LAYER * SHAPES[self.size].layers / self.job.sequences
@@ -72,6 +76,8 @@ def parse_row(options: argparse.Namespace, name: str, figures: dict[str, float],
         sys.exit(f"{options.table}: no workload is named {name}")
     depth, sequences, prompt = (int(match[part] or 0) for part in ("depth", "sequences", "prompt"))
     job = Job(sequences or 1, BATCH_DEPTH if sequences else depth, prompt, 0 if prompt else options.steps)
+    if name.startswith("verify/"):
+        job = Job(depth=BATCH_DEPTH, steps=options.steps // prompt or 1, verified=prompt)
     return Row(name, figures, like, match["size"], match["mix"], bool(match["portable"]), job)
 
 
@@ -127,7 +133,7 @@ def time_waiting(options: argparse.Namespace, row: Row, checkpoint: Path, folder
 def verdict(row: Row) -> str:
     def reaches(column: str) -> bool:
         margin = row.figures["sinter"] - row.figures[column]
-        return margin >= 0 if row.job else margin <= 0
+        return margin >= 0 if row.is_rate else margin <= 0
 
     if "must" in row.figures and not reaches("must"):
         return "MISSED"
@@ -135,7 +141,7 @@ def verdict(row: Row) -> str:
 
 
 def print_row(row: Row, note: str) -> None:
-    figures, digits = row.figures, 0 if row.job else 2
+    figures, digits = row.figures, 0 if row.is_rate else 2
     cells = [f"{figures[column]:9.{digits}f}" if column in figures else " " * 9 for column in COLUMNS]
     share = f"{figures['sinter'] / figures['limit']:5.0%}" if {"limit", "sinter"} <= set(figures) else ""
     print(f"{row.name:33}{' '.join(cells)} {share:5}  {note}", flush=True)
@@ -166,7 +172,8 @@ class Benchmark:
         wait([*self.checkpoints.values(), *self.plans.values(), *self.importing])
         if not row.job:
             return time_waiting(self.options, row, self.checkpoints[row.weights].result(), self.folder)
-        return self.worker.call(generation.tokens_a_second, self.plans[row.plan].result(), row.job)
+        timer = generation.tokens_a_second if row.is_rate else generation.cost_of_verifying
+        return self.worker.call(timer, self.plans[row.plan].result(), row.job)
 
     def check(self, rows: list[Row]) -> Iterator[checks.Finding]:
         """The accuracy of each row of one checkpoint, and then the memory of the largest."""
@@ -243,8 +250,8 @@ def main() -> int:
             save(options, rows)
         benchmark.worker.pool.shutdown()
         checked = [
-            benchmark.report_checks([row for row in rows if row.job and row.weights == weights])
-            for weights in dict.fromkeys(row.weights for row in rows if row.job and options.check)
+            benchmark.report_checks([row for row in rows if row.is_rate and row.weights == weights])
+            for weights in dict.fromkeys(row.weights for row in rows if row.is_rate and options.check)
         ]
         benchmark.checker.pool.shutdown()
     save(options, rows)

@@ -20,6 +20,7 @@ prefill/tiny-q4_k_m-3,7,1e9,1e9,,
 decode/tiny-llama-q5_k_m-batch-2,,1e9,,,decode/tiny-q4_k_m
 decode/tiny-llama-q4_0-context-3,,,,,
 decode/tiny-bf16,,,,,
+verify/tiny-q4_k_m-4,,,1e-9,,
 wait/compile-empty-cache,,,1e9,,
 wait/start,,,1e-9,,
 """
@@ -39,6 +40,7 @@ def test_every_row_is_timed_and_a_failing_one_does_not_stop_the_rest(build, tmp_
     assert [name for name, line in lines.items() if "FAILED" in line] == ["decode/tiny-bf16"]
     assert lines["decode/tiny-q4_k_m"].endswith("goal")
     assert lines["prefill/tiny-q4_k_m-3"].endswith("MISSED")
+    assert lines["verify/tiny-q4_k_m-4"].endswith("MISSED")
     assert lines["wait/compile-empty-cache"].endswith("ok")
     assert lines["wait/start"].endswith("MISSED")
     results = json.loads((tmp_path / "results.json").read_text())
