@@ -139,7 +139,7 @@ static const char *read_message(Chat *chat) {
 static Status converse(void *argument) {
     Chat *chat = argument;
     TRY(parse_options(chat));
-    TRY(command_open_plan(chat->command));
+    TRY(open_language_model(chat->command));
     TRY(open_conversation(chat));
     TRY(begin(chat));
     for (const char *text; (text = read_message(chat));) {

@@ -1,5 +1,7 @@
 #include "lua/command/decoding.h"
 
+#include "runtime/text/description.h"
+
 const char *skip_byte_order_mark(const char *text) {
     static const char mark[] = "\xef\xbb\xbf";
     return text && strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text;
@@ -50,4 +52,24 @@ Status parse_with_decoding(Command *command, const struct poptOption *own, Decod
     decoding->system = skip_byte_order_mark(decoding->system);
     sampling->seed = (uint32_t)seed;
     return check_decoding(command, decoding, seed);
+}
+
+static Status check_stands_alone(const json_t *description) {
+    const char *encoder = json_string_value(json_object_get(description, "encoder"));
+    if (json_object_get(description, "speech"))
+        return FAIL(SINTER_INVALID, "it is a speech model, for `sinter transcribe`");
+    return encoder ? FAIL(SINTER_INVALID, "its entry '%s' must run first, which takes a program", encoder)
+                   : SINTER_OK;
+}
+
+Status open_language_model(Command *command) {
+    json_t *description;
+    int64_t vocabulary;
+    TRY(command_open_plan(command));
+    TRY(description_read(command->plan, &description));
+    Status status = check_stands_alone(description);
+    json_decref(description);
+    TRY_AT(status != SINTER_OK ? status : description_vocabulary(command->plan, &vocabulary), "%s",
+           command->operand);
+    return SINTER_OK;
 }

@@ -20,3 +20,6 @@ const char *skip_byte_order_mark(const char *text);
 
 /* command_parse, with these options after the subcommand's `own`, which say what -n and --context mean. */
 Status parse_with_decoding(Command *command, const struct poptOption *own, Decoding *decoding);
+/* command_open_plan, for a plan that can continue tokens. Without its encoder, a decoder would give nonsense.
+ */
+Status open_language_model(Command *command);

@@ -207,7 +207,7 @@ static Status stream(Generation *generation) {
 static Status generate(void *argument) {
     Generation *generation = argument;
     TRY(parse_options(generation));
-    TRY(command_open_plan(generation->command));
+    TRY(open_language_model(generation->command));
     if (generation->prompt_text)
         TRY(encode_prompt(generation));
     TRY(open_context(generation));

@@ -7,7 +7,7 @@ local sinter = require "sinter"
 local SAMPLE_RATE, FRAME, HOP = 16000, 400, 160
 local FRAMES_A_POSITION = 2
 local LATEST_START = 50 -- in timestamps
-local QUIETEST = 1e-3 -- a window whose peak is lower holds no speech
+local QUIETEST, BRIEFEST = 1e-3, SAMPLE_RATE // 20 -- a window with fewer samples this loud holds no speech
 local MOST_NO_SPEECH_CHANCE, MOST_SURPRISE = 0.6, 1 -- nor does one that exceeds both
 
 local g = sinter.graph { precision = "reduced" }
@@ -228,7 +228,7 @@ g:entry("encode", function()
   for _, listen in ipairs(listeners) do
     listen(hidden)
   end
-  return { features = features, hidden = hidden, audible = samples:abs():amax():ge(QUIETEST) }
+  return { features = features, hidden = hidden, audible = samples:abs():ge(QUIETEST):sum():ge(BRIEFEST) }
 end)
 
 g:entry("detect", function()

@@ -3,6 +3,7 @@ local check = require "sinter.check"
 local core = require "sinter.core"
 local shapes = require "sinter.shapes"
 local sinter = require "sinter"
+local trace = require "sinter.trace"
 
 ---@alias sinter.Layer fun(x: sinter.Tensor): sinter.Tensor
 ---@alias sinter.Rotation { cos: sinter.Tensor, sin: sinter.Tensor }
@@ -130,6 +131,7 @@ function Block:cross_attention(...)
   local function keep(k, v)
     local count, dtype = k:size(0), g.reduced and "bf16" or "f32"
     local most = shapes.largest(count)
+    g:metadata { encoder = trace.entry("keys and values can be kept").name }
     if length and most > length or not length and count ~= most then
       check.fail("cross_attention needs a length of %d or more to keep %s", most, k)
     elseif length then

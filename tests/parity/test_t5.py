@@ -68,6 +68,7 @@ def test_the_program_answers_as_transformers_does(root, tmp_path, sinter):
     model, source, plan = save_t5(tmp_path, "gated-gelu"), ids(9), tmp_path / "t5.plan"
     options = ["--set=target=6", "--set=tokens=1", "--precision=f32", "--target=cpu"]
     sinter("compile", root / "examples/t5.lua", "--weights", tmp_path, *options, "-o", plan)
+    assert "entry 'encode' must run first" in sinter("generate", plan, "--tokens=0", status=1).stderr
     answer = sinter("lua", root / "examples/t5_answer.lua", plan, *map(str, source)).stdout.split()
     wanted = model.generate(torch.tensor(source)[None], max_new_tokens=6, do_sample=False)[0, 1:]
     assert list(map(int, answer)) == wanted.tolist()

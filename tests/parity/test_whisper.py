@@ -84,6 +84,8 @@ def test_tokens_follow_the_rules_for_timestamps(tmp_path, open_model):
     prompt, stop, first_stamp = prompt_of(ids), ids["endoftext"], ids["notimestamps"] + 1
     with open_model(folder, "--precision=f32", bounds=()) as context:
         assert not context.run("encode", samples=sound(model) * 1e-3)["audible"]
+        click = np.arange(sound(model).size) < 100
+        assert not context.run("encode", samples=click)["audible"]
         assert context.run("encode", samples=sound(model))["audible"]
         language = context.run("detect")["language"]
         tokens, logits = decode(context, prompt)
@@ -117,3 +119,10 @@ def test_a_folder_without_its_tokenizer_is_refused(tmp_path, sinter):
     folder, _ = save_folder(tmp_path)
     (folder / "tokenizer.json").unlink()
     assert "has no tokenizer" in sinter("compile", folder, "-o", tmp_path / "plan", status=1).stderr
+
+
+def test_generate_names_the_command_for_speech(tmp_path, sinter):
+    folder, _ = save_folder(tmp_path)
+    assert (
+        "for `sinter transcribe`" in sinter("generate", folder, "--tokens=1", "--device=cpu", status=1).stderr
+    )

@@ -187,7 +187,7 @@ def test_wrong_usage(sinter, toy, options, cause):
 
 
 def test_plan_that_is_no_language_model(sinter, root):
-    done = sinter("generate", root / "examples" / "memory.lua", "--tokens=1", status=1)
+    done = sinter("generate", root / "examples" / "memory.lua", "--prompt=Hello", status=1)
     assert "not that of a language model" in done.stderr
 
 
