@@ -14,7 +14,7 @@ static bool works_by_token(const Node *chain, const TensorType *x) {
     if (rows != 0 && rows != type_rows(x))
         return false;
     FOR_NODES (node, chain->attr.body)
-        if (node->op == OP_READ ||
+        if (node->op == OP_READ || node->op == OP_APPEND ||
             (is_long_reduction(node) && type_elements(&node->operands[0]->type) > type_elements(x)))
             return false;
     for (int i = 0; i < chain->result_count; i++)

@@ -38,7 +38,7 @@ int64_t chain_rows(const Node *fused) {
     int64_t rows = 0;
     FOR_NODES (node, fused->attr.body) {
         bool is_plain =
-            op_is(node->op, CAN_INLINE | IS_STORED) || node->op == OP_OUTPUT || node->op == OP_STORE;
+            op_is(node->op, CAN_INLINE | IS_STORED) || node->op == OP_OUTPUT || stores_rows(node->op);
         int64_t own = is_long_reduction(node) ? type_elements(&node->results->type) : rows;
         if (!is_plain || node->op == OP_CONV_WINDOW || node->op == OP_PERMUTE || (rows && own != rows))
             return NOT_A_CHAIN;

@@ -19,7 +19,8 @@ static bool can_merge(const Node *node) {
 
 /* The shape of what a chain stores. */
 static const TensorType *stored_type(const Node *chain) {
-    return chain->result_count ? &chain->results->type : &body_find(chain, OP_STORE)->results->type;
+    const Node *append = body_find(chain, OP_APPEND);
+    return &(chain->result_count ? chain : append ? append : body_find(chain, OP_STORE))->results->type;
 }
 
 static bool can_join(const Node *first, const Node *node) {
