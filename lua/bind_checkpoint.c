@@ -34,6 +34,16 @@ static int core_has_weight(lua_State *lua) {
     return 1;
 }
 
+static int core_weight_names(lua_State *lua) {
+    const Checkpoint *checkpoint = need_checkpoint(lua);
+    lua_newtable(lua);
+    for (int i = 0; i < checkpoint_tensor_count(checkpoint); i++) {
+        lua_pushstring(lua, checkpoint_tensor_at(checkpoint, i)->name);
+        lua_rawseti(lua, -2, i + 1);
+    }
+    return 1;
+}
+
 static int core_weight_type(lua_State *lua) {
     const CheckpointTensor *tensor;
     raise_unless_ok(lua, checkpoint_require(need_checkpoint(lua), luaL_checkstring(lua, 1), &tensor));
@@ -42,9 +52,12 @@ static int core_weight_type(lua_State *lua) {
 }
 
 void open_checkpoint_functions(lua_State *lua) {
-    static const luaL_Reg functions[] = {
-        {"read_json", core_read_json},     {"checkpoint", core_checkpoint},
-        {"has_weight", core_has_weight},   {"checkpoint_path", core_checkpoint_path},
-        {"weight_type", core_weight_type}, {0}};
+    static const luaL_Reg functions[] = {{"read_json", core_read_json},
+                                         {"checkpoint", core_checkpoint},
+                                         {"has_weight", core_has_weight},
+                                         {"checkpoint_path", core_checkpoint_path},
+                                         {"weight_type", core_weight_type},
+                                         {"weight_names", core_weight_names},
+                                         {0}};
     luaL_setfuncs(lua, functions, 0);
 }

@@ -40,6 +40,7 @@
 ---@field checkpoint_path fun(): string
 ---@field checkpoint fun(): "gguf"|"safetensors", table its format and metadata
 ---@field has_weight fun(name: string): boolean
+---@field weight_names fun(): string[]
 ---@field weight_type fun(name: string): sinter.Type
 ---@field read_json fun(name: string): table? a file beside the weights
 ---@field Array table the metatable of arrays

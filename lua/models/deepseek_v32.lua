@@ -12,7 +12,7 @@ local config = g:checkpoint()
 config:expect("hidden_act", "silu")
 config:expect("scoring_func", "sigmoid")
 config:expect("topk_method", "noaux_tc")
-config:expect("quantization_config.quant_method")
+layers.expect_plain(config, true)
 local is_yarn = layers.expect_rope(config, "yarn") == "yarn"
 
 local eps = config:number "rms_norm_eps"
@@ -22,11 +22,11 @@ local context_length = g:option("context", math.min(config:number "max_position_
 ---@param name string
 ---@return any
 local function rope_setting(name)
-  return config:find("rope_parameters." .. name, "rope_scaling." .. name, name)
+  return config:find(layers.rope_keys(name))
 end
 
 local rope_base, rope_channels = rope_setting "rope_theta" or 10000, config:number "qk_rope_head_dim"
-local stretch = is_yarn and rope_setting "factor" or 1
+local stretch = is_yarn and config:number(layers.rope_keys "factor") or 1
 
 ---YaRN sharpens the scores of a stretched context.
 ---@param strength number?
@@ -39,7 +39,7 @@ end
 ---@param turns number
 ---@return number
 local function pair_that_turns(turns)
-  local trained = rope_setting "original_max_position_embeddings"
+  local trained = config:number(layers.rope_keys "original_max_position_embeddings")
   return rope_channels / 2 * math.log(trained / (2 * math.pi * turns), rope_base)
 end
 
@@ -50,8 +50,10 @@ local function rope_frequencies()
   if not is_yarn then
     return frequencies
   end
-  config:expect("rope_parameters.attention_factor")
-  config:expect("rope_parameters.truncate", true)
+  for _, group in ipairs { "rope_scaling.", "rope_parameters." } do
+    config:expect(group .. "attention_factor")
+    config:expect(group .. "truncate", true)
+  end
   local own = rope_setting "mscale"
   assert(own and own == rope_setting "mscale_all_dim", "this script needs YaRN's mscale to equal its mscale_all_dim")
   local fast = math.max(math.floor(pair_that_turns(rope_setting "beta_fast" or 32)), 0)
@@ -107,8 +109,8 @@ local function mixture(block)
     chosen = config:number "num_experts_per_tok",
     normalise = config:find "norm_topk_prob",
     scale = config:number "routed_scaling_factor",
-    groups = config:find "n_group",
-    chosen_groups = config:find "topk_group",
+    groups = config:number "n_group",
+    chosen_groups = config:number "topk_group",
   }
 end
 

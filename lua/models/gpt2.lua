@@ -12,7 +12,7 @@ config:expect("activation_function", "gelu_new", "gelu_pytorch_tanh")
 config:expect("scale_attn_weights", true)
 config:expect("scale_attn_by_inverse_layer_idx", false)
 config:expect("add_cross_attention", false)
-config:expect("quantization_config.quant_method")
+layers.expect_plain(config, true)
 
 local heads = config:number("attention.head_count", "n_head")
 local eps = config:find("attention.layer_norm_epsilon", "layer_norm_epsilon") or 1e-5

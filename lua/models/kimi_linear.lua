@@ -13,8 +13,9 @@ local config = g:checkpoint()
 config:expect("hidden_act", "silu")
 config:expect("mla_use_nope", true)
 config:expect("moe_router_activation_func", "sigmoid")
+config:expect("expert_gating_func", 2) -- GGUF's number for the sigmoid
 config:expect("q_lora_rank")
-config:expect("quantization_config.quant_method")
+layers.expect_plain(config, true)
 
 local eps = config:number("attention.layer_norm_rms_epsilon", "rms_norm_eps")
 

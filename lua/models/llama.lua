@@ -19,10 +19,11 @@ config:expect("layer_types", "full_attention")
 config:expect("use_sliding_window", false)
 config:expect("attention.sliding_window", 0)
 config:expect("expert_count", 0)
-config:expect("quantization_config.quant_method")
+layers.expect_plain(config, true)
 config:expect("rope.dimension_count", head_size)
-config:expect("partial_rotary_factor", 1)
-config:expect("rope_parameters.partial_rotary_factor", 1)
+for _, key in ipairs { layers.rope_keys "partial_rotary_factor" } do
+  config:expect(key, 1)
+end
 local rope_scaling = layers.expect_rope(config, "llama3")
 
 ---Llama 3.1 slows the slow channels by a factor, leaves the fast ones, and blends those between.
@@ -30,7 +31,7 @@ local rope_scaling = layers.expect_rope(config, "llama3")
 ---@return number
 local function stretch(frequency)
   local function setting(name)
-    return config:number("rope_parameters." .. name, "rope_scaling." .. name)
+    return config:number(layers.rope_keys(name))
   end
   local turns = setting "original_max_position_embeddings" * frequency / (2 * math.pi)
   local low, high = setting "low_freq_factor", setting "high_freq_factor"
@@ -40,7 +41,7 @@ end
 
 ---@return sinter.Tensor
 local function rope_frequencies()
-  local base = config:find("rope.freq_base", "rope_parameters.rope_theta", "rope_theta") or 10000
+  local base = config:find("rope.freq_base", layers.rope_keys "rope_theta") or 10000
   local numbers = layers.rope_frequencies(base, head_size)
   for i, frequency in ipairs(numbers) do
     numbers[i] = rope_scaling == "llama3" and stretch(frequency) or frequency

@@ -13,15 +13,15 @@ local is_next = config.architecture == "qwen3next" or config.architecture == "qw
 
 config:expect("hidden_act", "silu")
 config:expect("layer_types", "linear_attention", "full_attention")
-config:expect("quantization_config.quant_method")
+layers.expect_plain(config, true)
 layers.expect_rope(config)
 
 -- A GGUF file counts its multi-token prediction blocks, which ordinary decoding skips.
 local depth = config:number("block_count", "num_hidden_layers") - (config:find "nextn_predict_layers" or 0)
 local eps = config:number("attention.layer_norm_rms_epsilon", "rms_norm_eps")
 local head_size = config:number("attention.key_length", "head_dim")
-local rope_base = config:number("rope.freq_base", "rope_parameters.rope_theta", "rope_theta")
-local rope_share = config:find("rope_parameters.partial_rotary_factor", "partial_rotary_factor") or 0.25
+local rope_base = config:number("rope.freq_base", layers.rope_keys "rope_theta")
+local rope_share = config:find(layers.rope_keys "partial_rotary_factor") or 0.25
 local rope_channels = config:find "rope.dimension_count" or math.floor(head_size * rope_share)
 
 ---@param index integer
@@ -140,7 +140,8 @@ end
 ---@return sinter.Layer
 local function mixture(block)
   local chosen = config:number("expert_used_count", "num_experts_per_tok")
-  local routed = experts.routed(block, chosen, config:find("expert_weights_norm", "norm_topk_prob"))
+  local normalise = not is_next or config:find("expert_weights_norm", "norm_topk_prob")
+  local routed = experts.routed(block, chosen, normalise)
   local shared = experts.shared(block)
   return function(x)
     return routed(x) + shared(x)

@@ -16,7 +16,7 @@ local generation = config:json "generation_config.json"
 
 config:expect("activation_function", "gelu")
 config:expect("scale_embedding", false)
-config:expect("quantization_config.quant_method")
+layers.expect_plain(config)
 
 local width, positions = config:number "d_model", config:number "max_source_positions"
 local kept_type = g.reduced and "bf16" or "f32"

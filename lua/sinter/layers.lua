@@ -214,17 +214,56 @@ function layers.unembedding(g, embedding)
   return untied and top:linear("output", "lm_head") or layers.linear(embedding)
 end
 
+---Refuses what changes the maths of any architecture: a quantised folder, settings by layer, scales that are kept
+---beside a GGUF file's weights, and attention that looks the other way.
+---@param checkpoint sinter.Checkpoint
+---@param causal boolean? whether the script's attention is; leave it out for an encoder with a decoder
+function layers.expect_plain(checkpoint, causal)
+  checkpoint:expect("quantization_config.quant_method")
+  if next(checkpoint:find "per_layer_config" or {}) then
+    check.fail("%s has per_layer_config, which this script does not implement", checkpoint.path)
+  end
+  if causal ~= nil then
+    checkpoint:expect("is_causal", causal)
+    checkpoint:expect("attention.causal", causal)
+  end
+  checkpoint:expect("rope_parameters.full_attention")
+  checkpoint:expect("rope.scaling.attn_factor", 1)
+  for _, name in ipairs(checkpoint.format == "gguf" and core.weight_names() or {}) do
+    if name:find "%.scale$" or name:find "^rope_factors_" then
+      check.fail("%s has the tensor %s, which this script does not implement", checkpoint.path, name)
+    end
+  end
+end
+
+---The keys under which config.json may hold a setting of the rotation, for `find` or `number`. The first counts.
+---@param name string such as "rope_theta"
+---@return string ...
+function layers.rope_keys(name)
+  return "rope_scaling." .. name, "rope_parameters." .. name, name
+end
+
 ---Refuses a checkpoint whose rotation is scaled in any way but those named.
 ---@param checkpoint sinter.Checkpoint
 ---@param ... string
 ---@return string? # the way that it names
 function layers.expect_rope(checkpoint, ...)
-  local keys = { "rope_parameters.rope_type", "rope_scaling.rope_type", "rope_scaling.type", "rope.scaling.type" }
+  local keys = {
+    "rope_scaling.rope_type",
+    "rope_scaling.type",
+    "rope_parameters.rope_type",
+    "rope_parameters.type",
+    "rope.scaling.type",
+  }
   for _, key in ipairs(keys) do
     checkpoint:expect(key, "default", "none", ...)
   end
+  local way = checkpoint:find(table.unpack(keys))
   checkpoint:expect("rope.scale_linear", 1)
-  return checkpoint:find(table.unpack(keys))
+  if not way then -- in GGUF, a factor alone means linear scaling
+    checkpoint:expect("rope.scaling.factor", 0, 1)
+  end
+  return way
 end
 
 ---@param number number

@@ -2,8 +2,12 @@
 
 import json
 
+import gguf_files
+import numpy as np
 import pytest
-from tiny_models import CASES, edit_json, save_folder, save_gguf
+import torch
+from reference import transformers
+from tiny_models import CASES, LLAMA3_ROPE, YARN, edit_json, save_folder, save_gguf
 
 CHATML = {role: [f"<|im_start|>{role}\n", "<|im_end|>\n"] for role in ("system", "user", "assistant")}
 UNTHINKING = CHATML | {"reply": "<think>\n\n</think>\n\n"}
@@ -30,6 +34,20 @@ def refusal(sinter, checkpoint, *options):
         ("smollm2", {"num_hidden_layers": 3}, "model.layers.2.input_layernorm.weight"),
         ("smollm2", {"rms_norm_eps": None}, "does not give attention.layer_norm_rms_epsilon or rms_norm_eps"),
         ("qwen3.5-share3", {"rope_parameters": {"rope_type": "yarn"}}, "rope_type = 'yarn'"),
+        ("qwen3", {"rope_parameters": {"type": "yarn"}}, "rope_parameters.type = 'yarn'"),
+        (
+            "qwen3",
+            {"rope_parameters": {"full_attention": {"rope_theta": 5}}},
+            "rope_parameters.full_attention",
+        ),
+        ("qwen3", {"is_causal": False}, "is_causal = false"),
+        ("qwen3-next", {"is_causal": False}, "is_causal = false"),
+        ("qwen3", {"per_layer_config": {"1": {"rms_norm_eps": 1}}}, "has per_layer_config"),
+        ("smollm2", {"rope_scaling": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor = 0.5"),
+        ("deepseek-v3.2", {"rope_scaling": YARN | {"truncate": False}}, "rope_scaling.truncate = false"),
+        ("deepseek-v3.2", {"rope_scaling": YARN | {"attention_factor": 2}}, "attention_factor = 2"),
+        ("deepseek-v3.2", {"rope_parameters": YARN | {"factor": None}}, "rope_parameters.factor"),
+        ("deepseek-v3.2", {"n_group": None}, "does not give n_group"),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx = true"),
         ("gpt2", {"activation_function": "relu"}, "activation_function = 'relu'"),
         ("gpt2", {"model_type": "t5"}, "no shipped script has the architecture 't5'"),
@@ -45,11 +63,55 @@ def test_folders_are_refused_by_name(sinter, tmp_path, name, changes, words):
 
 @pytest.mark.parametrize(
     ("key", "value"),
-    [("rope.scaling.type", "yarn"), ("attention.sliding_window", 128), ("expert_count", 8)],
+    [
+        ("rope.scaling.type", "yarn"),
+        ("rope.scaling.factor", 4.0),
+        ("rope.scaling.attn_factor", 1.5),
+        ("attention.causal", False),
+        ("attention.sliding_window", 128),
+        ("expert_count", 8),
+    ],
 )
 def test_gguf_files_are_refused_by_name(sinter, tmp_path, key, value):
     path, _ = save_gguf(CASES["smollm2"], tmp_path, {"llama." + key: value})
-    assert f"{path} has {key} = {value!r}" in refusal(sinter, path)
+    assert f"{path} has {key} = {repr(value).lower()}" in refusal(sinter, path)
+
+
+def test_kimi_refuses_a_softmax_router(sinter, tmp_path):
+    path, _ = save_gguf(CASES["kimi-linear"], tmp_path, {"kimi-linear.expert_gating_func": 1})
+    assert "expert_gating_func = 1" in refusal(sinter, path)
+
+
+@pytest.mark.parametrize("name", ["blk.1.ffn_up.scale", "rope_factors_long.weight"])
+def test_tensors_that_change_the_maths_are_refused(sinter, tmp_path, monkeypatch, name):
+    def finish_with_one_more(writer, finish=gguf_files.finish):
+        writer.add_tensor(name, np.full(1, 2, np.float32))
+        finish(writer)
+
+    monkeypatch.setattr(gguf_files, "finish", finish_with_one_more)
+    path, _ = save_gguf(CASES["smollm2"], tmp_path)
+    assert f"has the tensor {name}" in refusal(sinter, path)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("qwen2.5", {"rope_theta": None, "rope_scaling": {"rope_type": "default", "rope_theta": 50.0}}),
+        ("smollm2", {"rope_scaling": LLAMA3_ROPE}),
+        ("qwen3-next", {"rope_scaling": {"rope_theta": 50.0, "partial_rotary_factor": 0.5}}),
+        ("qwen3.5-moe", {"norm_topk_prob": False}),
+    ],
+)
+def test_edited_settings_mean_what_they_do_in_transformers(tmp_path, open_model, name, changes):
+    folder, _ = save_folder(CASES[name], tmp_path)
+    edit_json(folder / "config.json", **changes)
+    model, tokens = (
+        transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32),
+        np.arange(20),
+    )
+    with open_model(folder, "--precision=f32") as context, torch.no_grad():
+        logits = context.run("verify", tokens=tokens)["logits"]
+        np.testing.assert_allclose(logits, model(torch.tensor(tokens)[None]).logits[0], atol=1e-3)
 
 
 def test_bounds_must_be_positive(sinter, tmp_path):

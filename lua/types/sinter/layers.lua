@@ -120,6 +120,16 @@ function layers.sequential(depth, make_layer) end
 ---@return sinter.Layer
 function layers.unembedding(g, embedding) end
 
+---Refuses what changes the maths of any architecture: a quantised folder, settings by layer, scales that are kept beside a GGUF file's weights, and attention that looks the other way.
+---@param checkpoint sinter.Checkpoint
+---@param causal? boolean whether the script's attention is; leave it out for an encoder with a decoder
+function layers.expect_plain(checkpoint, causal) end
+
+---The keys under which config.json may hold a setting of the rotation, for `find` or `number`. The first counts.
+---@param name string such as "rope_theta"
+---@return string ...
+function layers.rope_keys(name) end
+
 ---Refuses a checkpoint whose rotation is scaled in any way but those named.
 ---@param checkpoint sinter.Checkpoint
 ---@param ... string
