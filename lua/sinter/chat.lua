@@ -56,13 +56,38 @@ local function tokenizer_setting(checkpoint, key)
   return checkpoint:json("tokenizer_config.json")[key]
 end
 
+local ESCAPES = { n = "\n", ["\\"] = "\\", ["'"] = "'", ['"'] = '"' }
+
 ---@param checkpoint sinter.Checkpoint
----@return string # the Jinja source; empty for a model that does not chat
+---@return string # the Jinja source, with its line ends and escapes as Jinja reads them; empty if there is none
 local function template_of(checkpoint)
   local template = checkpoint:find "tokenizer.chat_template"
     or checkpoint:text "chat_template.jinja"
     or tokenizer_setting(checkpoint, "chat_template")
-  return type(template) == "table" and template[1].template or template or ""
+  for _, named in ipairs(type(template) == "table" and template or {}) do
+    template = (named.name == "default" or type(template) == "table") and named.template or template
+  end
+  return type(template) == "string" and template:gsub("\r\n?", "\n"):gsub("\\(.)", ESCAPES) or ""
+end
+
+---@param template string
+---@return string? # the first system message that is plain text, with no code in it
+local function default_system_of(template)
+  for text in template:gmatch "<|im_start|>system\n([^<]+)<|im_end|>" do
+    if not (text:find "{[{%%]" or text:find "[}%%]}" or text:find "['\"]%s*[+~]") then
+      return text
+    end
+  end
+end
+
+---@param template string
+---@param thinking boolean
+---@return string?
+local function reply_of(template, thinking)
+  if template:find "enable_thinking" then
+    return not thinking and chat.EMPTY_THOUGHT or nil
+  end
+  return template:match "add_generation_prompt.-<|im_start|>assistant\n(<think>[^'\"{]*)"
 end
 
 ---Recognises the format of a checkpoint's chat template by its markers.
@@ -70,13 +95,13 @@ end
 ---@param thinking boolean whether a model that can think aloud should
 ---@return sinter.ChatFormat?
 function chat.recognise(checkpoint, thinking)
-  local template = template_of(checkpoint):gsub("\\n", "\n")
+  local template = template_of(checkpoint)
   if template:find "<|start_header_id|>" then
     return chat.llama3()
-  elseif template:find "<|im_start|>" then
+  elseif template:find "<|im_start|>" and not template:find "<|im_sep|>" then
     return chat.chatml {
-      default_system = template:match "<|im_start|>system\n([^<{}'\"]+)<|im_end|>",
-      reply = not thinking and template:find "enable_thinking" and chat.EMPTY_THOUGHT or nil,
+      default_system = default_system_of(template),
+      reply = reply_of(template, thinking),
       thought_end = template:find(chat.THOUGHT_END) and chat.THOUGHT_END,
     }
   elseif template ~= "" then

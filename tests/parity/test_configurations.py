@@ -157,6 +157,17 @@ def test_qwen35_skips_its_prediction_block(tmp_path, description):
         ("{{ '<|im_start|>' + role }}", CHATML),
         (r"{{- '<|im_start|>system\nBe brief.<|im_end|>\n' }}", CHATML | {"default_system": "Be brief."}),
         ("{{ '<|im_start|>system\n' + text + '<|im_end|>' }}{% if enable_thinking %}", UNTHINKING),
+        ("{{ '<|im_start|>system\r\nBe\r\nbrief.<|im_end|>' }}", CHATML | {"default_system": "Be\nbrief."}),
+        (
+            r"""{{ '<|im_start|>system\nYou\'re "terse": use \\boxed{}.<|im_end|>' }}""",
+            CHATML | {"default_system": r"""You're "terse": use \boxed{}."""},
+        ),
+        ("<|im_start|>system\n{{ text }}<|im_end|>", CHATML),
+        (
+            r"{% if add_generation_prompt %}{{ '<|im_start|>assistant\n<think>\n' }}{% endif %}",
+            CHATML | {"reply": "<think>\n"},
+        ),
+        ("{{ '<|im_start|>' + role + '<|im_sep|>' }}", None),
         ("{{ '<|start_header_id|>' + role }}", LLAMA3),
         ("[INST] {{ text }}", None),
     ],
@@ -167,6 +178,14 @@ def test_the_chat_format_follows_the_template(tmp_path, description, template, c
     (folder / "chat_template.jinja").write_text(template)
     for checkpoint in (path, folder, folder / "model.safetensors"):
         assert description(checkpoint).get("chat") == chat
+
+
+def test_the_default_among_named_templates_counts(tmp_path, description):
+    folder, _ = save_folder(CASES["smollm2"], tmp_path)
+    named = {"tool_use": "<|im_start|>", "default": "<|start_header_id|>", "rag": "<|im_start|>"}
+    templates = [{"name": name, "template": text} for name, text in named.items()]
+    edit_json(folder / "tokenizer_config.json", chat_template=templates)
+    assert description(folder)["chat"] == LLAMA3
 
 
 def test_llama3_begins_and_stops_as_its_files_say(tmp_path, description):
