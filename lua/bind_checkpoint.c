@@ -28,6 +28,16 @@ static int core_read_json(lua_State *lua) {
     return 1;
 }
 
+static int core_token_spelling(lua_State *lua) {
+    lua_Integer id = luaL_checkinteger(lua, 1);
+    Span spelling = checkpoint_string_at(need_checkpoint(lua), "tokenizer.ggml.tokens", id);
+    if (spelling.data)
+        lua_pushlstring(lua, spelling.data, spelling.length);
+    else
+        lua_pushnil(lua);
+    return 1;
+}
+
 static int core_has_weight(lua_State *lua) {
     const Checkpoint *checkpoint = script_of(lua)->options->checkpoint;
     lua_pushboolean(lua, checkpoint && checkpoint_find(checkpoint, luaL_checkstring(lua, 1)));
@@ -52,12 +62,10 @@ static int core_weight_type(lua_State *lua) {
 }
 
 void open_checkpoint_functions(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"read_json", core_read_json},
-                                         {"checkpoint", core_checkpoint},
-                                         {"has_weight", core_has_weight},
-                                         {"checkpoint_path", core_checkpoint_path},
-                                         {"weight_type", core_weight_type},
-                                         {"weight_names", core_weight_names},
-                                         {0}};
+    static const luaL_Reg functions[] = {
+        {"read_json", core_read_json},           {"checkpoint", core_checkpoint},
+        {"has_weight", core_has_weight},         {"checkpoint_path", core_checkpoint_path},
+        {"weight_type", core_weight_type},       {"weight_names", core_weight_names},
+        {"token_spelling", core_token_spelling}, {0}};
     luaL_setfuncs(lua, functions, 0);
 }

@@ -43,3 +43,5 @@ typedef struct Span {
 const Span *checkpoint_strings(const Checkpoint *checkpoint, Arena *arena, const char *key, int *out_count);
 const int64_t *checkpoint_integers(const Checkpoint *checkpoint, Arena *arena, const char *key,
                                    int *out_count);
+/* One item, whose data is null if there is none. */
+Span checkpoint_string_at(const Checkpoint *checkpoint, const char *key, int64_t index);

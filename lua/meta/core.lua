@@ -42,6 +42,7 @@
 ---@field has_weight fun(name: string): boolean
 ---@field weight_names fun(): string[]
 ---@field weight_type fun(name: string): sinter.Type
+---@field token_spelling fun(id: integer): string? in a GGUF file's vocabulary
 ---@field read_json fun(name: string): table? a file beside the weights
 ---@field Array table the metatable of arrays
 ---@field array_of_lists fun(data: any, dtype: string?): sinter.Array

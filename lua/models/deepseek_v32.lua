@@ -145,4 +145,5 @@ return language.model {
   end,
   context_length = context_length,
   stop_tokens = chat.stop_tokens(config),
+  begin = chat.begin(config),
 }

@@ -73,4 +73,5 @@ return language.model {
   context_length = position_embedding:size(0),
   stop_tokens = chat.stop_tokens(config),
   stop_strings = { "<|endoftext|>" },
+  begin = chat.begin(config),
 }

@@ -119,6 +119,6 @@ return language.model {
   context_length = config:number("context_length", "max_position_embeddings"),
   stop_tokens = chat.stop_tokens(config),
   stop_strings = { "<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>" },
-  begin = chat.llama3_begin(config),
+  begin = chat.begin(config),
   chat = chat.recognise(config, g:option("thinking", false)),
 }

@@ -1,5 +1,6 @@
 -- Chat formats and stop tokens, as the data that a plan carries for the generation loop.
 local check = require "sinter.check"
+local core = require "sinter.core"
 
 ---@class sinter.ChatFormat
 ---@field system string[] the text before a message, and the text after it
@@ -8,6 +9,7 @@ local check = require "sinter.check"
 ---@field default_system string?
 ---@field reply string? the text that starts a new reply, but not an earlier one
 ---@field thought_end string? an earlier reply keeps only what follows this
+---@field begin string? the text that starts a conversation, in place of the model's `begin`
 
 local chat = {}
 
@@ -56,6 +58,55 @@ local function tokenizer_setting(checkpoint, key)
   return checkpoint:json("tokenizer_config.json")[key]
 end
 
+local LLAMA3_BEGIN = "<|begin_of_text|>"
+
+---@param checkpoint sinter.Checkpoint
+---@return string? # the token that the checkpoint calls its BOS, whether or not it starts texts with it
+local function bos_token(checkpoint)
+  local id = checkpoint:find "tokenizer.ggml.bos_token_id"
+  local token = id and core.token_spelling(id) or tokenizer_setting(checkpoint, "bos_token")
+  return type(token) == "table" and token.content or token
+end
+
+---Llama 3's `begin`; `chat.begin` serves any tokenizer.
+---@param checkpoint sinter.Checkpoint
+---@return string? # the token that starts every text, if the tokenizer is Llama 3's
+function chat.llama3_begin(checkpoint)
+  local splitter = checkpoint:find "tokenizer.ggml.pre" or ""
+  return (splitter:find "^llama" or bos_token(checkpoint) == LLAMA3_BEGIN) and LLAMA3_BEGIN or nil
+end
+
+---@param processor table a post-processor of tokenizer.json
+---@return string # the tokens that it puts before a text
+local function prefix_of(processor)
+  local prefix = ""
+  for _, step in ipairs(processor.processors or {}) do
+    prefix = prefix_of(step) .. prefix
+  end
+  for _, piece in ipairs(processor.single or {}) do
+    if not piece.SpecialToken then
+      break
+    end
+    prefix = prefix .. table.concat(processor.special_tokens[piece.SpecialToken.id].tokens)
+  end
+  return processor.cls and processor.cls[1] or prefix
+end
+
+---The `begin` of a language model.
+---@param checkpoint sinter.Checkpoint
+---@return string? # what the checkpoint's tokenizer puts before every text
+function chat.begin(checkpoint)
+  local bos, llama3 = bos_token(checkpoint), chat.llama3_begin(checkpoint)
+  if checkpoint.format == "gguf" then
+    local adds = checkpoint:find "tokenizer.ggml.add_bos_token"
+    return (adds or adds == nil and llama3) and (bos or llama3) or nil
+  elseif llama3 or not bos then -- which spares Llama 3 and Qwen the parsing of a large file
+    return llama3
+  end
+  local prefix = prefix_of(checkpoint:json("tokenizer.json").post_processor or {})
+  return prefix ~= "" and prefix or nil
+end
+
 local ESCAPES = { n = "\n", ["\\"] = "\\", ["'"] = "'", ['"'] = '"' }
 
 ---@param checkpoint sinter.Checkpoint
@@ -96,27 +147,24 @@ end
 ---@return sinter.ChatFormat?
 function chat.recognise(checkpoint, thinking)
   local template = template_of(checkpoint)
+  local format, bos = nil, bos_token(checkpoint) or chat.begin(checkpoint) or ""
   if template:find "<|start_header_id|>" then
-    return chat.llama3()
+    format = chat.llama3()
   elseif template:find "<|im_start|>" and not template:find "<|im_sep|>" then
-    return chat.chatml {
+    format = chat.chatml {
       default_system = default_system_of(template),
       reply = reply_of(template, thinking),
       thought_end = template:find(chat.THOUGHT_END) and chat.THOUGHT_END,
     }
+    -- A conversation starts with the BOS token only if the template says so.
+    bos = (template:find "bos_token" or template:match("(.-)<|im_start|>"):find(bos, 1, true)) and bos or ""
   elseif template ~= "" then
     print(("%s: its chat template is of an unknown format, so prompts are continued as text"):format(checkpoint.path))
   end
-end
-
----The `begin` of a language model.
----@param checkpoint sinter.Checkpoint
----@return string? # the token that starts every text, if the tokenizer is Llama 3's
-function chat.llama3_begin(checkpoint)
-  local begin = "<|begin_of_text|>"
-  local splitter, token = checkpoint:find "tokenizer.ggml.pre" or "", tokenizer_setting(checkpoint, "bos_token")
-  local is_llama3 = splitter:find "^llama" or (type(token) == "table" and token.content or token) == begin
-  return is_llama3 and begin or nil
+  if format and bos ~= (chat.begin(checkpoint) or "") then
+    format.begin = bos
+  end
+  return format
 end
 
 ---Every id that the checkpoint says ends a text or a turn.

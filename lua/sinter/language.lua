@@ -124,7 +124,7 @@ function language.model(...)
   if chat then
     check.arguments(
       "chat(system: table, user: table, assistant: table, default_system?: string, reply?: string, "
-        .. "thought_end?: string)",
+        .. "thought_end?: string, begin?: string)",
       chat
     )
   end

@@ -295,6 +295,16 @@ const Span *checkpoint_strings(const Checkpoint *checkpoint, Arena *arena, const
     return strings;
 }
 
+Span checkpoint_string_at(const Checkpoint *checkpoint, const char *key, int64_t index) {
+    const LongArray *array = find_long_array(checkpoint, key);
+    if (!array || array->item_type != STRING || index < 0 || index >= array->count)
+        return (Span){};
+    Cursor cursor = {.rest = array->bytes};
+    while (index--)
+        take_string(&cursor);
+    return take_string(&cursor);
+}
+
 const int64_t *checkpoint_integers(const Checkpoint *checkpoint, Arena *arena, const char *key,
                                    int *out_count) {
     const LongArray *array = find_long_array(checkpoint, key);

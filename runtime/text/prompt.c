@@ -92,7 +92,9 @@ static Status append_conversation(Prompt *prompt) {
 static Status format_and_encode(void *argument) {
     Prompt *prompt = argument;
     prompt->text.arena = prompt->trusted.arena = &prompt->arena;
-    append(prompt, span_of_json(json_object_get(prompt->description, "begin")), true);
+    const json_t *chat = prompt->plain_text ? nullptr : json_object_get(prompt->description, "chat");
+    const json_t *begin = json_object_get(chat, "begin");
+    append(prompt, span_of_json(begin ? begin : json_object_get(prompt->description, "begin")), true);
     TRY(prompt->plain_text ? append_users_text(prompt, prompt->plain_text) : append_conversation(prompt));
     return encode_text(prompt->tokenizer, (Span){text_string(&prompt->text), prompt->text.length},
                        prompt->trusted.data, prompt->out_tokens);

@@ -5,9 +5,11 @@ import json
 import gguf_files
 import numpy as np
 import pytest
+import tokenizers
 import torch
 from reference import transformers
 from tiny_models import CASES, LLAMA3_ROPE, YARN, edit_json, save_folder, save_gguf
+from tokenizers import processors
 
 CHATML = {role: [f"<|im_start|>{role}\n", "<|im_end|>\n"] for role in ("system", "user", "assistant")}
 UNTHINKING = CHATML | {"reply": "<think>\n\n</think>\n\n"}
@@ -199,3 +201,48 @@ def test_llama3_begins_and_stops_as_its_files_say(tmp_path, description):
     assert (found["begin"], found["stop_tokens"], found["chat"]) == ("<|begin_of_text|>", [9, 10, 11], LLAMA3)
     path, _ = save_gguf(CASES["llama3"], tmp_path, {"tokenizer.ggml.pre": "llama-bpe"})
     assert description(path)["begin"] == "<|begin_of_text|>"
+
+
+@pytest.mark.parametrize(
+    ("splitter", "adds", "begin"),
+    [("llama-bpe", None, "<s>"), ("llama-bpe", False, None), ("qwen2", True, "<s>"), ("qwen2", None, None)],
+)
+def test_a_gguf_file_says_which_token_begins_a_text(tmp_path, description, splitter, adds, begin):
+    keys = {"pre": splitter, "tokens": ["a", "<s>", "b"], "bos_token_id": 1, "add_bos_token": adds}
+    keys = {"tokenizer.ggml." + key: value for key, value in keys.items() if value is not None}
+    assert description(save_gguf(CASES["smollm2"], tmp_path, keys)[0]).get("begin") == begin
+
+
+def save_with_bos(name, folder, processor):
+    save_folder(CASES[name], folder)
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), processor])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    edit_json(folder / "tokenizer_config.json", bos_token={"content": "<s>"})
+    return folder
+
+
+def adding(template):
+    return processors.TemplateProcessing(template, special_tokens=[("<s>", 0), ("</s>", 1)])
+
+
+@pytest.mark.parametrize(
+    ("name", "processor", "begin"),
+    [
+        ("qwen2.5", adding("<s> $A </s>"), "<s>"),
+        ("qwen2.5", adding("$A </s>"), None),
+        ("deepseek-v3.2", adding("<s> $A"), "<s>"),
+        ("gpt2", processors.RobertaProcessing(("</s>", 1), ("<s>", 0)), "<s>"),
+    ],
+)
+def test_a_folders_tokenizer_says_which_token_begins_a_text(tmp_path, description, name, processor, begin):
+    assert description(save_with_bos(name, tmp_path, processor)).get("begin") == begin
+
+
+@pytest.mark.parametrize("text", ["$A", "<s> $A"])
+@pytest.mark.parametrize(("start", "begin"), [("", ""), ("{{ bos_token }}", "<s>"), ("<s>", "<s>")])
+def test_the_template_alone_says_what_begins_a_chat(tmp_path, description, text, start, begin):
+    folder = save_with_bos("smollm2", tmp_path, adding(text))
+    (folder / "chat_template.jinja").write_text(start + "<|im_start|>")
+    found = description(folder)
+    assert found["chat"].get("begin", found.get("begin", "")) == begin

@@ -16,9 +16,10 @@ class Message(c.Structure):
 
 
 @pytest.fixture(scope="module")
-def encode(library, sinter, tmp_path_factory):
+def encode(library, sinter, tmp_path_factory, request):
     """Takes text to continue, or a list of (role, text)."""
-    toy = Toy(tmp_path_factory.mktemp("toy"), 8, tokenizer=trained("qwen35")).compile(sinter)
+    toy = Toy(tmp_path_factory.mktemp("toy"), 8, tokenizer=trained("qwen35"))
+    toy.compile(sinter, *getattr(request, "param", ()))
     tokenizer, plan = Tokenizer(library, toy.folder), library.make("plan_open", bytes(toy.plan))
 
     def ids(prompt):
@@ -56,6 +57,13 @@ def test_users_text_cannot_spell_special_tokens(encode, text):
     assert special(ids) == special(encode([(SYSTEM, ""), (USER, "")]))
     assert THEIRS.decode(ids, skip_special_tokens=False) == chatml(("system", text), ("user", text))
     assert special(encode(text)) == ["<|begin|>"]
+
+
+@pytest.mark.parametrize("encode", [["bare_chat=true"]], indirect=True)
+def test_a_chat_format_may_begin_otherwise_than_plain_text(encode):
+    expected = chatml(("system", "a"), ("user", "b")).removeprefix("<|begin|>")
+    assert encode([(SYSTEM, "a"), (USER, "b")]) == THEIRS.encode(expected).ids
+    assert encode("b") == THEIRS.encode("<|begin|>b").ids
 
 
 def test_bad_messages(encode):

@@ -6,7 +6,8 @@ local language = require "sinter.language"
 local g = sinter.graph()
 local by_token, by_position = g:weight "by_token", g:weight "by_position"
 local unembedding = g:weight "unembedding"
-local chats = g:option("chat", true)
+local chats, format = g:option("chat", true), chat.chatml { default_system = "Be brief." }
+format.begin = g:option("bare_chat", false) and "" or nil
 
 return language.model {
   graph = g,
@@ -20,5 +21,5 @@ return language.model {
   stop_tokens = chat.stop_tokens(g:checkpoint()),
   stop_strings = { "<|im_end|>", "<|not in the vocabulary|>" },
   begin = "<|begin|>",
-  chat = chats and chat.chatml { default_system = "Be brief." } or nil,
+  chat = chats and format or nil,
 }

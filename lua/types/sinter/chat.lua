@@ -8,6 +8,7 @@
 ---@field default_system string?
 ---@field reply string? the text that starts a new reply, but not an earlier one
 ---@field thought_end string? an earlier reply keeps only what follows this
+---@field begin string? the text that starts a conversation, in place of the model's `begin`
 
 ---@class sinter.chat.module
 local chat = {}
@@ -36,16 +37,21 @@ function chat.llama3() end
 ---@return sinter.ChatFormat
 function chat.kimi() end
 
+---Llama 3's `begin`; `chat.begin` serves any tokenizer.
+---@param checkpoint sinter.Checkpoint
+---@return string? # the token that starts every text, if the tokenizer is Llama 3's
+function chat.llama3_begin(checkpoint) end
+
+---The `begin` of a language model.
+---@param checkpoint sinter.Checkpoint
+---@return string? # what the checkpoint's tokenizer puts before every text
+function chat.begin(checkpoint) end
+
 ---Recognises the format of a checkpoint's chat template by its markers.
 ---@param checkpoint sinter.Checkpoint
 ---@param thinking boolean whether a model that can think aloud should
 ---@return sinter.ChatFormat?
 function chat.recognise(checkpoint, thinking) end
-
----The `begin` of a language model.
----@param checkpoint sinter.Checkpoint
----@return string? # the token that starts every text, if the tokenizer is Llama 3's
-function chat.llama3_begin(checkpoint) end
 
 ---Every id that the checkpoint says ends a text or a turn.
 ---@param checkpoint sinter.Checkpoint
