@@ -59,6 +59,20 @@ local type_embedding = model:parameters("token_types", "token_type_embeddings")
 local embedding_norm = norm(model, "token_embd_norm", "LayerNorm")
 local encoder = layers.sequential(config:number("block_count", "num_hidden_layers"), encoder_layer)
 
+---@param path string the module's folder
+---@return string # "mean" or "cls"; several modes, whose results are joined, are listed with commas
+local function pooling_mode(path)
+  local settings, modes = config:json(path .. "/config.json"), {}
+  if not next(settings) then
+    error(("%s lacks %s/config.json, which says how to pool"):format(config.path, path))
+  end
+  for key, value in pairs(settings) do
+    modes[#modes + 1] = value and key:gsub("_tokens?$", ""):match "^pooling_mode_(.+)" or nil
+  end
+  local named = settings.pooling_mode or modes
+  return type(named) == "table" and table.concat(named, ",") or named
+end
+
 ---What the checkpoint says becomes of the hidden states. Where it is silent, they are averaged and normalised.
 ---@return boolean first whether the first token stands for the sentence, instead of the mean
 ---@return boolean normalise
@@ -69,14 +83,11 @@ local function pooling()
   local normalise = #modules == 0
   for _, module in ipairs(modules) do
     local kind = module.type:match "[^.]*$"
-    local modes = kind == "Pooling" and config:json(module.path .. "/config.json") or {}
-    first = first or modes.pooling_mode_cls_token or modes.pooling_mode == "cls"
-    local mean = modes.pooling_mode_mean_tokens or modes.pooling_mode == "mean"
-    local known = kind == "Pooling" and not mean ~= not first and not modes.pooling_mode_max_tokens
-    if not (known or kind == "Transformer" or kind == "Normalize") then
+    local mode = kind == "Pooling" and pooling_mode(module.path)
+    if not (mode == "mean" or mode == "cls" or kind == "Transformer" or kind == "Normalize") then
       error(("%s has a module '%s', which this script does not implement"):format(config.path, module.path))
     end
-    normalise = normalise or kind == "Normalize"
+    first, normalise = first or mode == "cls", normalise or kind == "Normalize"
   end
   return first, normalise
 end

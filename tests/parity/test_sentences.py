@@ -64,15 +64,28 @@ def save_with_modules(folder, modes, *kinds):
     return folder
 
 
-def test_pooling_follows_the_folder(tmp_path, open_model):
-    folder = save_with_modules(tmp_path, {"pooling_mode_cls_token": True}, "Transformer", "Pooling")
+@pytest.mark.parametrize(
+    "modes", [{"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, {"pooling_mode": "cls"}]
+)
+def test_pooling_follows_the_folder(tmp_path, open_model, modes):
+    folder = save_with_modules(tmp_path, modes, "Transformer", "Pooling")
     tokens, mask = padded(3, 5)
     with open_model(folder, "--set=tokens=8", bounds=BOUNDS) as context:
         out = context.run("embed", tokens=tokens, mask=mask)
     np.testing.assert_array_equal(out["embedding"], out["hidden"][:, 0])
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("max_tokens", "Pooling"), ("mean_tokens", "Dense")])
-def test_other_modules_are_refused(sinter, tmp_path, mode, kind):
-    folder = save_with_modules(tmp_path / "model", {f"pooling_mode_{mode}": True}, "Pooling", kind)
+@pytest.mark.parametrize(
+    ("modes", "kind"),
+    [(["max_tokens"], "Pooling"), (["mean_tokens", "lasttoken"], "Pooling"), (["mean_tokens"], "Dense")],
+)
+def test_other_modules_are_refused(sinter, tmp_path, modes, kind):
+    settings = {f"pooling_mode_{mode}": True for mode in modes}
+    folder = save_with_modules(tmp_path / "model", settings, "Pooling", kind)
     assert f"has a module '{kind}'" in refusal(sinter, folder)
+
+
+def test_missing_settings_of_the_pooling_are_named(sinter, tmp_path):
+    folder = save_with_modules(tmp_path / "model", {}, "Pooling")
+    (folder / "Pooling" / "config.json").unlink()
+    assert "lacks Pooling/config.json" in refusal(sinter, folder)
