@@ -6,6 +6,7 @@ local sinter = require "sinter"
 
 local SAMPLE_RATE, FRAME, HOP = 16000, 400, 160
 local FRAMES_A_POSITION = 2
+local ENGLISH_VOCABULARY = 51864
 local LATEST_START = 50 -- in timestamps
 local QUIETEST, BRIEFEST = 1e-3, SAMPLE_RATE // 20 -- a window with fewer samples this loud holds no speech
 local MOST_NO_SPEECH_CHANCE, MOST_SURPRISE = 0.6, 1 -- nor does one that exceeds both
@@ -17,6 +18,13 @@ local generation = config:json "generation_config.json"
 config:expect("activation_function", "gelu")
 config:expect("scale_embedding", false)
 layers.expect_plain(config)
+
+local extractor = config:json("processor_config.json").feature_extractor or config:json "preprocessor_config.json"
+for key, value in pairs { sampling_rate = SAMPLE_RATE, n_fft = FRAME, hop_length = HOP, do_normalize = false } do
+  if extractor[key] ~= nil and extractor[key] ~= value then
+    check.fail("%s has %s = %s, which this script does not implement", config.path, key, extractor[key])
+  end
+end
 
 local width, positions = config:number "d_model", config:number "max_source_positions"
 local kept_type = g.reduced and "bf16" or "f32"
@@ -185,7 +193,9 @@ end
 local stop, start, first_stamp = special "endoftext", special "startoftranscript", special "notimestamps" + 1
 local no_speech = first_stamp - 2
 local languages, tasks = { { code = "en", tokens = { start } } }, { transcribe = {} }
-if generation.is_multilingual ~= false and config:find "is_multilingual" ~= false then
+-- English-only tokenizers have the languages' tokens too, so without the setting only the size tells.
+local is_english = vocabulary == ENGLISH_VOCABULARY or generation.is_multilingual == false
+if not is_english and config:find "is_multilingual" ~= false then
   tasks = { transcribe = { special "transcribe" }, translate = { special "translate" } }
   for id = start + 1, special "translate" - 1 do
     languages[id - start] = { code = spellings[id]:sub(3, -3), tokens = { start, id } }

@@ -106,13 +106,27 @@ def test_tokens_follow_the_rules_for_timestamps(tmp_path, open_model):
     assert sum(token >= first_stamp for token in tokens) >= 5, tokens
 
 
-def test_an_english_model_is_prompted_with_no_language_or_task(tmp_path, open_model):
-    folder, model = save_folder(tmp_path)
-    (folder / "generation_config.json").write_text('{"is_multilingual": false}')
+@pytest.mark.parametrize(("settings", "vocabulary"), [('{"is_multilingual": false}', 301), ("{}", 51864)])
+def test_an_english_model_is_prompted_with_no_language_or_task(tmp_path, open_model, settings, vocabulary):
+    folder, model = save_folder(tmp_path, vocab_size=vocabulary)
+    (folder / "generation_config.json").write_text(settings)
     with open_model(folder, bounds=()) as context:
         speech = json.loads(context.metadata())["speech"]
     assert speech["languages"] == [{"code": "en", "tokens": [model.config.decoder_start_token_id]}]
     assert speech["tasks"] == {"transcribe": []}
+
+
+@pytest.mark.parametrize(
+    ("file", "settings", "words"),
+    [
+        ("preprocessor_config.json", {"sampling_rate": 8000}, "sampling_rate = 8000"),
+        ("processor_config.json", {"feature_extractor": {"do_normalize": True}}, "do_normalize = true"),
+    ],
+)
+def test_another_spectrogram_is_refused(tmp_path, sinter, file, settings, words):
+    folder, _ = save_folder(tmp_path)
+    (folder / file).write_text(json.dumps(settings))
+    assert words in sinter("compile", folder, "-o", tmp_path / "plan", status=1).stderr
 
 
 def test_a_folder_without_its_tokenizer_is_refused(tmp_path, sinter):
