@@ -28,7 +28,14 @@ local architectures = {}
 ---@return string path under lua/
 function architectures.script_for(checkpoint)
   local name = checkpoint.architecture
-  if not name then
+  local has_adapter = next(checkpoint:json "adapter_config.json")
+  if checkpoint:find "general.type" == "adapter" or has_adapter and not name then
+    check.fail("%s is an adapter, such as a LoRA; merge it into its base model first", checkpoint.path)
+  elseif has_adapter then
+    print(("%s: warning: the adapter of adapter_config.json is not applied"):format(checkpoint.path))
+  elseif not name and checkpoint.format ~= "gguf" and not next(checkpoint.metadata) then
+    check.fail("%s has no config.json; fetch it, or pass a script, with the checkpoint as --weights", checkpoint.path)
+  elseif not name then
     check.fail("%s names no architecture; pass a script, with the checkpoint as --weights", checkpoint.path)
   end
   return scripts[name]

@@ -116,6 +116,18 @@ def test_edited_settings_mean_what_they_do_in_transformers(tmp_path, open_model,
         np.testing.assert_allclose(logits, model(torch.tensor(tokens)[None]).logits[0], atol=1e-3)
 
 
+def test_adapters_and_a_missing_configuration_are_named(sinter, tmp_path):
+    path, _ = save_gguf(CASES["smollm2"], tmp_path, {"general.type": "adapter"})
+    assert "is an adapter" in refusal(sinter, path)
+    folder, _ = save_folder(CASES["smollm2"], tmp_path / "model")
+    edit_json(folder / "adapter_config.json", peft_type="LORA")
+    assert "is not applied" in sinter("compile", folder, "--target=cpu", "-o", tmp_path / "plan").stderr
+    (folder / "config.json").unlink()
+    assert "is an adapter" in refusal(sinter, folder)
+    (folder / "adapter_config.json").unlink()
+    assert "has no config.json" in refusal(sinter, folder)
+
+
 def test_bounds_must_be_positive(sinter, tmp_path):
     path, _ = save_gguf(CASES["gpt2"], tmp_path)
     assert "--set sequences must be at least 1" in refusal(sinter, path, "--set", "sequences=0")
