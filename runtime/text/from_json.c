@@ -2,6 +2,7 @@
  * refused. The post-processor is not read, because the plan says what begins a prompt. */
 #include "runtime/text/tokenizer.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -145,9 +146,37 @@ static Status read_model(Tokenizer *tokenizer, const json_t *model, const json_t
     return SINTER_OK;
 }
 
-Status tokenizer_from_json(Tokenizer *tokenizer, const json_t *file) {
+/* Those that the settings list with an id past all of the file's, as when they were added by hand. */
+static Status append_added_tokens(json_t *file, const json_t *settings) {
+    json_t *added = json_object_get(file, "added_tokens"), *token;
+    json_int_t first = (json_int_t)json_object_size(json_object_get(json_object_get(file, "model"), "vocab"));
+    size_t index;
+    json_array_foreach (added, index, token)
+        first = MAX(first, MIN(json_integer_value(json_object_get(token, "id")), MOST_TOKENS) + 1);
+    const char *key;
+    json_object_foreach (json_object_get(settings, "added_tokens_decoder"), key, token) {
+        json_int_t id = strtoll(key, nullptr, 10);
+        if (id >= first && json_is_array(added) && json_is_object(token) &&
+            (json_object_set_new(token, "id", json_integer(id)) || json_array_append(added, token)))
+            return OUT_OF_MEMORY();
+    }
+    return SINTER_OK;
+}
+
+/* transformers lets tokenizer_config.json have the last word on these. */
+static Status apply_settings(json_t *file, const json_t *settings) {
+    json_t *step = json_object_get(file, "pre_tokenizer");
+    json_t *adds_space = json_object_get(settings, "add_prefix_space");
+    if (json_is_boolean(adds_space) && has_type(step, "ByteLevel") &&
+        json_object_set(step, "add_prefix_space", adds_space))
+        return OUT_OF_MEMORY();
+    return append_added_tokens(file, settings);
+}
+
+Status tokenizer_from_json(Tokenizer *tokenizer, json_t *file, const json_t *settings) {
     const json_t *model = json_object_get(file, "model");
     TRY(check_model(model));
+    TRY(apply_settings(file, settings));
     TRY(read_steps(tokenizer, json_object_get(file, "normalizer"), "normalizers", read_normaliser));
     TRY(read_steps(tokenizer, json_object_get(file, "pre_tokenizer"), "pretokenizers", read_pre_tokenizer));
     if (!ends_in_bytes(tokenizer))

@@ -8,7 +8,7 @@ typedef struct Opening {
     Tokenizer *tokenizer;
     const Checkpoint *checkpoint;
     Arena scratch;
-    json_t *file;
+    json_t *file, *settings;
 } Opening;
 
 static Status read_tokenizer(void *argument) {
@@ -22,7 +22,9 @@ static Status read_tokenizer(void *argument) {
     if (!opening->file)
         return FAIL(SINTER_UNSUPPORTED, "%s has no tokenizer.json (transformers' save_pretrained writes one)",
                     path);
-    TRY_AT(tokenizer_from_json(opening->tokenizer, opening->file), "%s: tokenizer.json", path);
+    TRY(checkpoint_read_json(opening->checkpoint, "tokenizer_config.json", &opening->settings));
+    TRY_AT(tokenizer_from_json(opening->tokenizer, opening->file, opening->settings), "%s: tokenizer.json",
+           path);
     return SINTER_OK;
 }
 
@@ -31,6 +33,7 @@ sinter_status sinter_tokenizer_open(const sinter_checkpoint *checkpoint, sinter_
     Opening opening = {.tokenizer = calloc(1, sizeof(Tokenizer)), .checkpoint = checkpoint};
     Status status = opening.tokenizer ? arena_guard(read_tokenizer, &opening) : OUT_OF_MEMORY();
     json_decref(opening.file);
+    json_decref(opening.settings);
     arena_free(&opening.scratch);
     if (status != SINTER_OK)
         sinter_tokenizer_close(opening.tokenizer);

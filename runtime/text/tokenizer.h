@@ -83,7 +83,8 @@ int32_t vocabulary_find_ordinary(const Tokenizer *tokenizer, Span spelling);
 const Merge *vocabulary_merge(const Tokenizer *tokenizer, int32_t left, int32_t right);
 
 Status tokenizer_from_gguf(Tokenizer *tokenizer, const Checkpoint *checkpoint, Arena *scratch);
-Status tokenizer_from_json(Tokenizer *tokenizer, const json_t *file);
+/* `settings` is tokenizer_config.json, or null. What it overrides is changed in `file`. */
+Status tokenizer_from_json(Tokenizer *tokenizer, json_t *file, const json_t *settings);
 
 /* ---- unicode.c ---- */
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import tokenizers
+import transformers
 from huggingface_hub import hf_hub_download
 from text_library import SinterError, Tokenizer
 from vocabularies import (
@@ -69,6 +70,20 @@ def test_published(load, style, kind):
         pytest.skip(f"cannot download the tokenizer of {PUBLISHED[style]}: {type(error).__name__}")
     file = json.loads(Path(path).read_text(encoding="utf-8"))
     assert_same(load(file, kind, style), file)
+
+
+@pytest.mark.parametrize("setting", ["add_prefix_space", "added_tokens_decoder"])
+def test_tokenizer_config_overrides_as_in_transformers(load, tmp_path, setting):
+    file, text = trained("gpt-2"), "the <tool> of it"
+    file = file | {"pre_tokenizer": file["pre_tokenizer"]["pretokenizers"][0]}
+    added = {token["id"]: token for token in file["added_tokens"]}
+    added[max(added) + 1] = {"content": "<tool>"}
+    plain = load(file).encode(text)
+    settings = {"tokenizer_class": "GPT2Tokenizer", setting: setting == "add_prefix_space" or added}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    assert (
+        plain != load(file).encode(text) == transformers.AutoTokenizer.from_pretrained(tmp_path).encode(text)
+    )
 
 
 def test_merges_written_as_lines(load):
