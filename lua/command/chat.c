@@ -124,16 +124,20 @@ static Status reply(const Chat *chat, const char *text) {
     return SINTER_OK;
 }
 
-/* Null at the end of the input. */
-static const char *read_message(Chat *chat) {
+/* Gives null at the end of the input. */
+static Status read_message(Chat *chat, const char **out_text) {
+    *out_text = nullptr;
     if (isatty(STDIN_FILENO))
         fputs("> ", stderr);
     ssize_t length = getline(&chat->line, &chat->line_capacity, stdin);
     if (length < 0)
-        return nullptr;
+        return ferror(stdin) ? FAIL(SINTER_IO, "cannot read standard input: %s", strerror(errno)) : SINTER_OK;
+    if (memchr(chat->line, 0, (size_t)length))
+        return FAIL(SINTER_BAD_FILE, "standard input has a zero byte, as UTF-16 has; give it as UTF-8");
     while (length && strchr("\r\n", chat->line[length - 1]))
         chat->line[--length] = 0;
-    return skip_byte_order_mark(chat->line);
+    *out_text = skip_byte_order_mark(chat->line);
+    return SINTER_OK;
 }
 
 static Status converse(void *argument) {
@@ -142,15 +146,16 @@ static Status converse(void *argument) {
     TRY(open_language_model(chat->command));
     TRY(open_conversation(chat));
     TRY(begin(chat));
-    for (const char *text; (text = read_message(chat));) {
+    for (const char *text;;) {
+        TRY(read_message(chat, &text)); // NOLINT(clang-analyzer-unix.Malloc): chat_command frees the line
+        if (!text)
+            return SINTER_OK;
         Status status = text[strspn(text, " \t")] ? reply(chat, text) : SINTER_OK;
         if (status != SINTER_OK && isatty(STDIN_FILENO) && status != SINTER_DEVICE)
             fprintf(stderr, "sinter: %s\n", sinter_error_message());
         else
             TRY(status);
     }
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): chat_command frees the line
-    return ferror(stdin) ? FAIL(SINTER_IO, "cannot read standard input: %s", strerror(errno)) : SINTER_OK;
 }
 
 Status chat_command(Command *command) {

@@ -113,7 +113,9 @@ end
 ---@param name string
 ---@return string?
 function Checkpoint:text(name)
-  return (files.read(self.path:gsub("[^/]*%.safetensors$", ".") .. "/" .. name))
+  local path = self.path:gsub("[^/]*%.safetensors$", ".") .. "/" .. name
+  local file <close> = io.open(path)
+  return file and assert(files.read(path))
 end
 
 local metatable = check.class("config", Checkpoint, function(key)

@@ -194,6 +194,12 @@ def test_the_chat_format_follows_the_template(tmp_path, description, template, c
         assert description(checkpoint).get("chat") == chat
 
 
+def test_a_template_in_utf16_is_refused(sinter, tmp_path):
+    folder, _ = save_folder(CASES["smollm2"], tmp_path / "model")
+    (folder / "chat_template.jinja").write_text("<|im_start|>", encoding="utf-16")
+    assert "chat_template.jinja: the file is UTF-16" in refusal(sinter, folder)
+
+
 def test_the_default_among_named_templates_counts(tmp_path, description):
     folder, _ = save_folder(CASES["smollm2"], tmp_path)
     named = {"tool_use": "<|im_start|>", "default": "<|start_header_id|>", "rag": "<|im_start|>"}

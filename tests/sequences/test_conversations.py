@@ -213,6 +213,11 @@ def test_chat_resumes_where_it_stopped(plans, sinter, tmp_path, rewrites):
     assert chat("two", session, "--speculate") == (replies[1:], computed[1:])
 
 
+def test_chat_refuses_utf16(plans, sinter):
+    done = sinter("chat", plans[True], "-n", 3, input="one\n".encode("utf-16-le").decode(), status=1)
+    assert "UTF-16" in done.stderr and not done.stdout
+
+
 def test_chat_harms_no_file_that_it_cannot_resume(plans, sinter, tmp_path):
     path = tmp_path / "talk"
 
