@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { HELP = 1000 }; /* past every text option's number */
+enum { HELP = 1000 }; /* past every stored option's number */
 
 Status usage_error(Command *command, const char *format, ...) {
     va_list args;
@@ -41,20 +41,25 @@ static const char *as_typed(Command *command, const char *text) {
     return text ? rewrite_marks(command, text, false) : nullptr;
 }
 
-/* The options whose text we store ourselves, so that the arena owns it. popt knows each by its number from 1.
- */
-typedef LIST(struct poptOption) TextOptions;
+/* The options that we store ourselves: texts, so that the arena owns them, and integers, since popt reads 010
+ * as 8. popt knows each by its number from 1. */
+typedef LIST(struct poptOption) StoredOptions;
+
+static bool is_integer_option(const struct poptOption *option) {
+    return option->argInfo == POPT_ARG_INT || option->argInfo == POPT_ARG_LONGLONG;
+}
 
 static struct poptOption include_table(Command *command, const struct poptOption *table, const char *title,
-                                       TextOptions *texts) {
+                                       StoredOptions *stored) {
     LIST(struct poptOption) copy = {};
     for (; table->longName; table++) {
         struct poptOption option = *table;
-        if (option.argInfo == POPT_ARG_STRING || option.argInfo == POPT_ARG_ARGV) {
-            LIST_PUSH(&command->arena, *texts, option);
+        if (option.argInfo == POPT_ARG_STRING || option.argInfo == POPT_ARG_ARGV ||
+            is_integer_option(&option)) {
+            LIST_PUSH(&command->arena, *stored, option);
             option.argInfo = POPT_ARG_STRING;
             option.arg = nullptr;
-            option.val = texts->count;
+            option.val = stored->count;
         }
         LIST_PUSH(&command->arena, copy, option);
     }
@@ -62,10 +67,22 @@ static struct poptOption include_table(Command *command, const struct poptOption
     return (struct poptOption){.argInfo = POPT_ARG_INCLUDE_TABLE, .arg = copy.items, .descrip = title};
 }
 
-static void store_text(Command *command, const struct poptOption *option) {
-    char *given = poptGetOptArg(command->parser);
-    const char *text = as_typed(command, given);
-    free(given);
+static Status store_integer(Command *command, const struct poptOption *option, const char *text) {
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    bool is_int = option->argInfo == POPT_ARG_INT;
+    if (end == text || *end)
+        return usage_error(command, "--%s takes a whole number, not '%s'", option->longName, text);
+    if (is_int && number != (int)number)
+        return usage_error(command, "--%s %s is out of range", option->longName, text);
+    if (is_int)
+        *(int *)option->arg = (int)number;
+    else
+        *(long long *)option->arg = number;
+    return SINTER_OK;
+}
+
+static void store_text(Command *command, const struct poptOption *option, const char *text) {
     if (option->argInfo == POPT_ARG_STRING) {
         *(const char **)option->arg = text;
         return;
@@ -79,7 +96,7 @@ static void store_text(Command *command, const struct poptOption *option) {
     *list = longer;
 }
 
-static void open_parser(Command *c, const struct poptOption *own, TextOptions *texts) {
+static void open_parser(Command *c, const struct poptOption *own, StoredOptions *stored) {
     const struct poptOption running[] = {
         {"device", 0, POPT_ARG_STRING, &c->device_name, 0, "where to run (the GPU, if there is one)",
          "cuda|cpu"},
@@ -103,10 +120,10 @@ static void open_parser(Command *c, const struct poptOption *own, TextOptions *t
         POPT_TABLEEND,
     };
     LIST(struct poptOption) tables = {};
-    LIST_PUSH(&c->arena, tables, include_table(c, own, nullptr, texts));
+    LIST_PUSH(&c->arena, tables, include_table(c, own, nullptr, stored));
     if (c->subcommand->runs)
-        LIST_PUSH(&c->arena, tables, include_table(c, running, nullptr, texts));
-    LIST_PUSH(&c->arena, tables, include_table(c, compiling, "Weights and compiling:", texts));
+        LIST_PUSH(&c->arena, tables, include_table(c, running, nullptr, stored));
+    LIST_PUSH(&c->arena, tables, include_table(c, compiling, "Weights and compiling:", stored));
     LIST_PUSH(&c->arena, tables,
               (struct poptOption){"help", 'h', POPT_ARG_NONE, nullptr, HELP, "show this", nullptr});
     LIST_PUSH(&c->arena, tables, (struct poptOption)POPT_TABLEEND);
@@ -155,15 +172,22 @@ static Status check_shared(Command *command) {
 }
 
 Status command_parse(Command *command, const struct poptOption *own) {
-    TextOptions texts = {};
-    open_parser(command, own, &texts);
+    StoredOptions stored = {};
+    open_parser(command, own, &stored);
     int code;
     while ((code = poptGetNextOpt(command->parser)) > 0) {
         if (code == HELP) {
             poptPrintHelp(command->parser, stdout, 0);
             exit(0);
         }
-        store_text(command, &texts.items[code - 1]);
+        const struct poptOption *option = &stored.items[code - 1];
+        char *given = poptGetOptArg(command->parser);
+        const char *text = as_typed(command, given);
+        free(given);
+        if (is_integer_option(option))
+            TRY(store_integer(command, option, text));
+        else
+            store_text(command, option, text);
     }
     if (code < -1)
         return usage_error(command, "%s: %s", as_typed(command, poptBadOption(command->parser, 0)),

@@ -95,7 +95,7 @@ def test_help_and_version(sinter):
         ("compile layers.lua -o p --scratch-budget lots", "such as 64MiB"),
         ("compile layers.lua -o p --disable-pass nothing", "nothing"),
         ("bench step.plan --repeats 0", "at least 1"),
-        ("explain step.plan --width wide", "invalid numeric value"),
+        ("explain step.plan --width wide", "--width takes a whole number"),
     ],
 )
 def test_wrong_usage_exits_with_2(sinter, made, line, message):

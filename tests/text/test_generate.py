@@ -175,6 +175,8 @@ def test_bad_prompt_leaves_an_earlier_output_whole(sinter, toy, tmp_path, option
         ("--tokens=1.5", "not '1.5'"),
         ("--tokens=,", "at least one id"),
         ("--tokens=1 --count=-1", "negative"),
+        ("--tokens=1 -n 2k", "--count takes a whole number, not '2k'"),
+        ("--tokens=1 -n 4294967297", "out of range"),
         ("--tokens=1 --temperature=-1", "temperature"),
         ("--tokens=1 --top-p=1.5", "top-p must be from 0 to 1"),
         ("--tokens=1 --top-p=0", "above 0"),
@@ -184,6 +186,11 @@ def test_bad_prompt_leaves_an_earlier_output_whole(sinter, toy, tmp_path, option
 )
 def test_wrong_usage(sinter, toy, options, cause):
     assert cause in sinter("generate", toy.plan, *options.split(), status=2).stderr
+
+
+def test_a_leading_zero_is_not_octal(sinter, toy):
+    done = sinter("generate", toy.plan, "--tokens=1", "--ignore-stop", "-n", "010")
+    assert len(done.stdout.split(",")) == 10
 
 
 def test_plan_that_is_no_language_model(sinter, root):
