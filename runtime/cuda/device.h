@@ -139,6 +139,5 @@ int program_notch(const Program *program, const Step *step);
 Products *products_create(Arena *arena);
 void products_free(Products *products);
 /* Equal products share one choice. The first opens cuBLASLt, which takes longer than a short generation. */
-Status product_choose(Products *products, const ProductLaunch *launch, int notch,
-                      const Product **out_product);
+Status product_choose(const Launcher *launcher, const ProductLaunch *launch, const Product **out_product);
 Status product_enqueue(const Launcher *launcher, const Product *product, const ProductLaunch *launch);

@@ -32,11 +32,12 @@ static Status find_function(const CudaModel *cuda, const KernelLaunch *kernel, C
     return SINTER_OK;
 }
 
-static Status find_handle(const CudaModel *cuda, const Launch *launch, int notch, Handle *handle) {
+static Status find_handle(const Launcher *launcher, const Launch *launch, Handle *handle) {
+    const CudaModel *cuda = launcher->model->device;
     if (launch->kind == LAUNCH_KERNEL)
         TRY_AT(find_function(cuda, &launch->kernel, &handle->function), "kernel %s", launch->kernel.function);
     if (launch->kind == LAUNCH_PRODUCT)
-        TRY(product_choose(cuda->products, &launch->product, notch, &handle->product));
+        TRY(product_choose(launcher, &launch->product, &handle->product));
     return SINTER_OK;
 }
 
@@ -47,8 +48,7 @@ Status launcher_prepare(const Launcher *launcher) {
     pthread_mutex_lock(&cuda->lock);
     for (int i = 0; status == SINTER_OK && i < program->launches.count; i++)
         status =
-            at_launch(program, i,
-                      find_handle(cuda, &program->launches.items[i], launcher->notch, &launcher->handles[i]));
+            at_launch(program, i, find_handle(launcher, &program->launches.items[i], &launcher->handles[i]));
     pthread_mutex_unlock(&cuda->lock);
     return status;
 }

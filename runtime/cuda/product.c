@@ -124,9 +124,12 @@ static Status open_library(Products *products) {
                   CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
 }
 
-static struct Operand operand_of(const Matrix *matrix, int64_t batches, int64_t rows, int64_t columns) {
+/* The alignment is the real address's, since the plugin's memories start wherever ggml's views do. */
+static struct Operand operand_of(const Launcher *launcher, const Matrix *matrix, int64_t batches,
+                                 int64_t rows, int64_t columns) {
+    int64_t address = (intptr_t)regions_resolve(launcher->regions, launcher->program, matrix->address);
     int64_t batch_stride = batches > 1 ? matrix->batch_stride : 0;
-    int64_t offsets = matrix->address.offset | batch_stride * plain_bytes(matrix->element) | BUFFER_ALIGNMENT;
+    int64_t offsets = address | batch_stride * plain_bytes(matrix->element) | BUFFER_ALIGNMENT;
     return (struct Operand){matrix->element,    rows,         columns,
                             matrix->row_stride, batch_stride, offsets & -offsets};
 }
@@ -181,12 +184,12 @@ static Status add_product(Products *products, const Problem *problem) {
     return status;
 }
 
-Status product_choose(Products *products, const ProductLaunch *launch, int notch,
-                      const Product **out_product) {
-    int64_t rows = product_rows(launch, notch);
-    Problem problem = {{[W] = operand_of(&launch->w, launch->batches, launch->n, launch->k),
-                        [X] = operand_of(&launch->x, launch->batches, rows, launch->k),
-                        [OUT] = operand_of(&launch->out, launch->batches, rows, launch->n)},
+Status product_choose(const Launcher *launcher, const ProductLaunch *launch, const Product **out_product) {
+    Products *products = ((const CudaModel *)launcher->model->device)->products;
+    int64_t rows = product_rows(launch, launcher->notch);
+    Problem problem = {{[W] = operand_of(launcher, &launch->w, launch->batches, launch->n, launch->k),
+                        [X] = operand_of(launcher, &launch->x, launch->batches, rows, launch->k),
+                        [OUT] = operand_of(launcher, &launch->out, launch->batches, rows, launch->n)},
                        launch->batches,
                        launch->workspace_bytes};
     const Product *product = products->chosen;

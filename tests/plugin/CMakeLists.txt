@@ -25,3 +25,4 @@ endif()
 
 sinter_pytest(plugin ${host_option})
 sinter_pytest(plugin_on_gpu ${host_option} --ggml-device=SINTER0)
+sinter_simulated_pytest(plugin_simulated test_graphs.py ${host_option} --ggml-device=SINTER0)

@@ -45,6 +45,15 @@ def a_gated_product_lands_on_its_input(s):
         yield result
 
 
+@scenario(1e-2)
+def a_wide_product_reads_views_that_start_anywhere(s):
+    columns, rows, tokens = 32, 24, 160
+    pool = s.lasting(s.normal(WIDTH * columns))
+    for start in (0, 16, 64, 4):
+        w, x = (s.view_2d(pool, columns, count, 4 * columns, start) for count in (rows, tokens))
+        yield s.run(s.mul_mat(w, x))
+
+
 @scenario()
 def an_op_in_place_changes_part_of_a_tensor(s):
     state = s.lasting(s.normal(4, WIDTH))
