@@ -168,6 +168,39 @@ def test_safetensors_file_with_spare_tensors(tmp_path, read):
     }
 
 
+def write_places(path, places, data_bytes):
+    """Each tensor takes the bytes (start, end), in a type that Sinter does not read."""
+    header = {
+        f"t{i}": {"dtype": "U8", "shape": [end - start], "data_offsets": [start, end]}
+        for i, (start, end) in enumerate(places)
+    }
+    text = json.dumps(header).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + bytes(data_bytes))
+    return path
+
+
+def test_safetensors_in_any_order_with_empty_ones_between(tmp_path, read):
+    path = write_places(tmp_path / "w.safetensors", [(8, 16), (0, 8), (8, 8), (0, 0), (16, 16)], 16)
+    assert len(read(path)["tensors"]) == 5
+
+
+@pytest.mark.parametrize(
+    ("places", "cause"),
+    [
+        ([(4, 12), (0, 8)], "'t1' and 't0' overlap"),
+        ([(0, 4), (8, 16)], "4 bytes belong to no tensor"),
+        ([(0, 8), (8, 24)], "'t1' lies past the end"),
+    ],
+)
+def test_safetensors_must_share_out_their_bytes(tmp_path, refusal, places, cause):
+    assert cause in refusal(write_places(tmp_path / "w.safetensors", places, 16))
+
+
+def test_safetensors_metadata_is_any_text(tmp_path, read):
+    save_file(TENSORS, tmp_path / "w.safetensors", metadata={"note": "a\0b"})
+    assert read(tmp_path / "w.safetensors")["tensors"] == described(TENSORS)
+
+
 @pytest.mark.parametrize("name", ["", "model.safetensors"])
 def test_configs_beside_the_weights(tmp_path, read, name):
     save_file(TENSORS, tmp_path / "model.safetensors")
