@@ -18,7 +18,7 @@ static const char *const tensor_types[] = {
     "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "Q8_K", "IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S",
     "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS", "I8", "I16", "I32", "I64", "F64", "IQ1_M",
     "BF16", nullptr, nullptr, nullptr, "TQ1_0", "TQ2_0", nullptr, nullptr, nullptr, "MXFP4",
-    "NVFP4", "Q1_0", "Q2_0",
+    "NVFP4", "Q1_0", "Q2_0", "F8_E4M3",
 };
 // clang-format on
 
@@ -205,8 +205,13 @@ static Status read_tensors(Checkpoint *checkpoint, Span file, Cursor cursor, uin
     int64_t table_end = cursor.rest.data - file.data;
     take(&cursor, (uint64_t)((alignment - table_end % alignment) % alignment));
     Span data = {cursor.rest.data, cursor.cut ? 0 : cursor.rest.length};
-    for (int i = 0; i < records.count; i++)
+    for (int i = 0; i < records.count; i++) {
+        if (records.items[i].offset % (uint64_t)alignment)
+            return FAIL(SINTER_BAD_FILE,
+                        "the offset of tensor '%s' is not a multiple of the file's alignment",
+                        records.items[i].name);
         TRY(checkpoint_add(checkpoint, &records.items[i], data));
+    }
     return SINTER_OK;
 }
 

@@ -150,6 +150,17 @@ def test_other_kinds_of_gguf(tmp_path, refusal, version, cause):
     assert cause in refusal(tmp_path / "m.gguf")
 
 
+@pytest.mark.parametrize(
+    ("field", "value", "cause"),
+    [(0, 43, "has type F8_E4M3"), (4, 4, "not a multiple of the file's alignment")],
+)
+def test_gguf_record_with_another_type_or_offset(tmp_path, refusal, field, value, cause):
+    path, name = write_gguf(tmp_path / "m.gguf"), "layers.0.weight"
+    after_shape = path.read_bytes().index(name.encode()) + len(name) + 4 + 8 * TENSORS[name].ndim
+    patch(path, after_shape + field, bytes([value]))
+    assert cause in refusal(path, name)
+
+
 def test_missing_weight_comes_with_the_nearest_name(tmp_path, refusal):
     message = refusal(write_gguf(tmp_path / "m.gguf"), "layer.1.weight")
     assert "no weight 'layer.1.weight'" in message and "'layers.1.weight'" in message
