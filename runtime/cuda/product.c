@@ -157,11 +157,11 @@ static Status choose_algorithm(const Products *products, Product *product) {
     TRY(PREFER(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, uint32_t, problem->operands[X].alignment));
     TRY(PREFER(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, uint32_t, problem->operands[OUT].alignment));
     TRY(PREFER(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, uint32_t, problem->operands[OUT].alignment));
-    cublasLtMatmulHeuristicResult_t best;
+    cublasLtMatmulHeuristicResult_t best = {};
     int found = 0;
     TRY(BLAS(cublasLtMatmulAlgoGetHeuristic, products->handle, products->operation, layouts[W], layouts[X],
              layouts[OUT], layouts[OUT], products->preference, 1, &best, &found));
-    if (!found)
+    if (!found || best.state != CUBLAS_STATUS_SUCCESS)
         return FAIL(SINTER_UNSUPPORTED, "cuBLASLt has no algorithm for this product");
     product->algorithm = best.algo;
     return SINTER_OK;
