@@ -13,7 +13,7 @@
     X(cuDriverGetVersion) \
     X(cuDeviceGet) \
     X(cuDeviceGetName) \
-    X(cuDeviceGetAttribute) /* the compute capability, and MAX_SHARED_MEMORY_PER_BLOCK_OPTIN */ \
+    X(cuDeviceGetAttribute) /* capability, shared memory, what bounds the speed, and the PCI address */ \
     X(cuDevicePrimaryCtxRetain) \
     X(cuDevicePrimaryCtxRelease) \
     X(cuCtxPushCurrent) \
@@ -21,8 +21,8 @@
     X(cuModuleLoadData) \
     X(cuModuleUnload) \
     X(cuModuleGetFunction) \
-    X(cuFuncGetAttribute) /* both for MAX_DYNAMIC_SHARED_SIZE_BYTES alone */ \
-    X(cuFuncSetAttribute) \
+    X(cuFuncGetAttribute) /* MAX_DYNAMIC_SHARED_SIZE_BYTES alone */ \
+    X(cuFuncSetAttribute) /* that, and PREFERRED_SHARED_MEMORY_CARVEOUT */ \
     X(cuMemAlloc) \
     X(cuMemFree) \
     X(cuMemGetInfo) \
