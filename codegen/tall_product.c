@@ -18,8 +18,17 @@ bool suits_tall_product(Emitter *e) {
     return suits;
 }
 
-static int64_t part_runs(const Part *part) {
-    return ceil_div(type_size(weight_type(part->results.items[0]), 0), TALL_ROWS / part->results.count);
+/* A block's warp groups, and how many blocks share its columns. */
+typedef struct Tiling {
+    int groups, splits;
+} Tiling;
+
+static int block_rows(const Part *part, Tiling t) {
+    return t.groups * TALL_GROUP_ROWS / part->results.count;
+}
+
+static int64_t part_runs(const Part *part, Tiling t) {
+    return ceil_div(type_size(weight_type(part->results.items[0]), 0), block_rows(part, t));
 }
 
 static int64_t span_count(const TensorType *x) {
@@ -28,21 +37,24 @@ static int64_t span_count(const TensorType *x) {
 
 /* A rough count. A cluster stays within one part of the card, so large ones leave some multiprocessors idle.
  */
-static int64_t launch_cycles(const Target *target, Parts parts, int splits) {
-    enum { SPAN = 3000, BLOCK = 6000, CLUSTER = 3000 };
+static int64_t launch_cycles(const Target *target, Parts parts, Tiling t) {
+    enum { SPAN = 450, GROUP_SPAN = 900, BLOCK = 6000, CLUSTER = 3000 };
     const TensorType *x = &parts_input(parts)->type;
-    int64_t clusters = 0, usable = splits > 2 ? target->multiprocessors * 10 / 11 : target->multiprocessors;
+    int64_t clusters = 0, usable = t.splits > 2 ? target->multiprocessors * 10 / 11 : target->multiprocessors;
     for (int i = 0; i < parts.count; i++)
-        clusters += part_runs(&parts.items[i]) * ceil_div(type_rows(x), TALL_TOKENS);
-    return ceil_div(clusters, usable / splits) *
-           (ceil_div(span_count(x), splits) * SPAN + BLOCK + (splits > 1 ? CLUSTER : 0));
+        clusters += part_runs(&parts.items[i], t) * ceil_div(type_rows(x), TALL_TOKENS);
+    return ceil_div(clusters, usable / t.splits) *
+           (ceil_div(span_count(x), t.splits) * (SPAN + t.groups * GROUP_SPAN) + BLOCK +
+            (t.splits > 1 ? CLUSTER : 0));
 }
 
-static int choose_splits(const Target *target, Parts parts) {
-    int best = 1;
-    for (int splits = 2; splits <= smaller(MOST_SPLITS, span_count(&parts_input(parts)->type)); splits++)
-        if (launch_cycles(target, parts, splits) < launch_cycles(target, parts, best))
-            best = splits;
+static Tiling choose_tiling(const Target *target, Parts parts) {
+    Tiling best = {TALL_MOST_GROUPS, 1};
+    for (Tiling t = best; t.groups >= 2; t.groups--)
+        for (t.splits = 1; t.splits <= smaller(MOST_SPLITS, span_count(&parts_input(parts)->type));
+             t.splits++)
+            if (launch_cycles(target, parts, t) < launch_cycles(target, parts, best))
+                best = t;
     return best;
 }
 
@@ -67,7 +79,7 @@ static Address arrange_tiles(Emitter *e, const Value *x) {
 }
 
 /* An initialiser of PlaneMaps for each weight. */
-static const char *write_maps(Emitter *e, const Part *part) {
+static const char *write_maps(Emitter *e, const Part *part, Tiling t) {
     Text maps = {.arena = e->arena};
     for (int i = 0; i < part->results.count; i++) {
         const Value *w = part->results.items[i]->node->operands[1];
@@ -77,15 +89,15 @@ static const char *write_maps(Emitter *e, const Part *part) {
                         plane ? ", "
                         : i   ? ", {{"
                               : "{{",
-                        bytes ? emit_weight_map(e, w, TALL_ROWS / part->results.count, bytes) : "nullptr");
+                        bytes ? emit_weight_map(e, w, block_rows(part, t), bytes) : "nullptr");
         }
         text_printf(&maps, "}}");
     }
     return text_string(&maps);
 }
 
-static void write_part(Emitter *e, const Part *part, int splits, int index, int64_t first_block,
-                       Address tiles, Text *out) {
+static void write_part(Emitter *e, const Part *part, Tiling t, int index, int64_t first_block, Address tiles,
+                       Text *out) {
     const Node *product = part->results.items[0]->node;
     const TensorType *x = &product->operands[0]->type, *w = &product->operands[1]->type;
     int width = type_size(w, 0) % MAX_VECTOR ? 1 : MAX_VECTOR;
@@ -93,17 +105,18 @@ static void write_part(Emitter *e, const Part *part, int splits, int index, int6
     hook_vector_sinks(e, finish, part->sinks, width, part->results.items, part->results.count);
     text_printf(out,
                 "        constexpr BatchPart part = {%" PRId64 ", %d, %s};\n"
-                "        tall_product<%d, %" PRId64 ", %d%s>(\n"
+                "        tall_product<%d, %d, %" PRId64 ", %d%s>(\n"
                 "            args.site, part, group, block - %" PRId64 ", %s, {%s},\n"
                 "            [&](int64_t vector) { return hooks.%s(vector); });\n",
-                type_size(w, 0), part->is_constant, emit_step_extent(e, live_tokens(x)), splits,
-                type_size(w, 1), width, part_types(e, part), first_block, input, write_maps(e, part), finish);
+                type_size(w, 0), part->is_constant, emit_step_extent(e, live_tokens(x)), t.groups, t.splits,
+                type_size(w, 1), width, part_types(e, part), first_block, input, write_maps(e, part, t),
+                finish);
 }
 
 Status generate_tall_product(Emitter *e) {
     Parts parts = find_parts(e);
     const Value *x = parts_input(parts);
-    int splits = choose_splits(e->lowering->target, parts);
+    Tiling t = choose_tiling(e->lowering->target, parts);
     Address tiles = arrange_tiles(e, x);
     e->outermost_is_live = e->two_steps = true;
 
@@ -111,9 +124,9 @@ Status generate_tall_product(Emitter *e) {
     int64_t blocks = 0;
     for (int i = 0; i < parts.count; i++) {
         int64_t first_block = blocks;
-        blocks += part_runs(&parts.items[i]) * splits;
+        blocks += part_runs(&parts.items[i], t) * t.splits;
         text_printf(&branches, "%sif (block < %" PRId64 ") {\n", i ? "    } else " : "    ", blocks);
-        write_part(e, &parts.items[i], splits, i, first_block, tiles, &branches);
+        write_part(e, &parts.items[i], t, i, first_block, tiles, &branches);
     }
     int64_t groups = ceil_div(type_rows(&x->type), TALL_TOKENS);
     const char *statements =
@@ -123,8 +136,8 @@ Status generate_tall_product(Emitter *e) {
                      "    int cluster = blockIdx.x / SPLITS, group = cluster %% GROUPS;\n"
                      "    int block = cluster / GROUPS * SPLITS + blockIdx.x %% SPLITS;\n"
                      "%s    }\n",
-                     splits, groups, text_string(&branches));
-    Grid grid = {blocks * groups, TALL_THREADS, TALL_SHARED_BYTES, splits, RESIDES_BESIDE};
+                     t.splits, groups, text_string(&branches));
+    Grid grid = {blocks * groups, (t.groups + 1) * 128, TALL_SHARED_BYTES, t.splits, RESIDES_BESIDE};
     emit_launch(
         e, (KernelSource){parts_kernel_name(e, parts, "tall"), "tall_product.cuh", statements, grid, 1, 0});
     return SINTER_OK;

@@ -6,13 +6,12 @@
 #include "kernels/site.h"
 
 enum {
-    TALL_TOKENS = 128,   /* of a block */
-    TALL_NARROWEST = 48, /* fewer take as long */
-    TALL_ROUND = 128,    /* columns of a tile of tokens */
-    TALL_SPAN = 256,     /* columns of a stage of weights */
-    TALL_GROUPS = 3,     /* of four warps that multiply; with more, they are short of registers */
-    TALL_THREADS = (TALL_GROUPS + 1) * 128,
-    TALL_ROWS = TALL_GROUPS * 64, /* over all its weights */
+    TALL_TOKENS = 128,    /* of a block */
+    TALL_NARROWEST = 48,  /* fewer take as long */
+    TALL_ROUND = 128,     /* columns of a tile of tokens */
+    TALL_SPAN = 256,      /* columns of a stage of weights */
+    TALL_GROUP_ROWS = 64, /* of four warps, over all their weights */
+    TALL_MOST_GROUPS = 3, /* that multiply; with more, they are short of registers */
     TALL_TILE_BYTES = TALL_TOKENS * TALL_ROUND * 2,
     /* Shared memory has a ring of each, which later hold the sums, and then their barriers. */
     TALL_TILE_ROOM = 3 * TALL_TILE_BYTES,

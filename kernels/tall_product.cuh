@@ -1,6 +1,6 @@
 // Tall products. One warp streams packed weights into a ring in shared memory, and another tiles of up to 128
-// tokens. Three warp groups take 64 rows each, and decode half a round in registers while the tensor cores
-// have the other half. Where rows are few, a cluster splits the columns.
+// tokens. Two or three warp groups take 64 rows each, and decode half a round in registers while the tensor
+// cores have the other half. Where rows are few, a cluster splits the columns.
 #pragma once
 
 #include "kernels/tall_weights.cuh"
@@ -50,11 +50,11 @@ struct Handover {
 
 // A warp's fragments have eight rows of `Top` above eight of `Bottom`. With two weights those are the same
 // rows of each.
-template <int Splits, int Columns, int Weights, ElementType Top, ElementType Bottom>
+template <int Groups, int Splits, int Columns, int Weights, ElementType Top, ElementType Bottom>
 struct TallTile {
-    static constexpr int THREADS = TALL_GROUPS * WARP_GROUP, ROWS = TALL_ROWS / Weights;
+    static constexpr int THREADS = Groups * WARP_GROUP, ROWS = Groups * TALL_GROUP_ROWS / Weights;
     static constexpr int SPANS = ceil_div(Columns, TALL_SPAN), SPAN_ROUNDS = TALL_SPAN / TALL_ROUND;
-    static constexpr int SUM_STRIDE = TALL_ROWS + BATCH_SUM_PADDING, HALF_STEPS = TALL_ROUND / 32;
+    static constexpr int SUM_STRIDE = Weights * ROWS + BATCH_SUM_PADDING, HALF_STEPS = TALL_ROUND / 32;
     using Upper = TallWeight<Top, ROWS, Columns>;
     using Lower = TallWeight<Bottom, ROWS, Columns>;
     static constexpr int LOWER_AT = Weights == 2 ? Upper::ROOM : 0, STAGE_BYTES = LOWER_AT + Lower::ROOM;
@@ -209,12 +209,13 @@ struct TallTile {
 
 // prepare((token * rows + row) / Width) starts the epilogue's loads, and returns a function that takes
 // `Width` elements of each weight's product.
-template <int Splits, int Columns, int Width, ElementType Top, ElementType... Second, class Prepare>
+template <int Groups, int Splits, int Columns, int Width, ElementType Top, ElementType... Second,
+          class Prepare>
 DEVICE void tall_product(const Site &site, const BatchPart &part, int group, int block, const void *tiles,
                          const PlaneMaps (&weights)[1 + sizeof...(Second)], Prepare prepare) {
     constexpr int WEIGHTS = 1 + sizeof...(Second), AT_ONCE = 4;
     constexpr ElementType TYPES[] = {Top, Second...};
-    using Tile = TallTile<Splits, Columns, WEIGHTS, Top, TYPES[WEIGHTS - 1]>;
+    using Tile = TallTile<Groups, Splits, Columns, WEIGHTS, Top, TYPES[WEIGHTS - 1]>;
     int first_token = group * TALL_TOKENS, first_row = block / Splits * Tile::ROWS, split = block % Splits;
     int tokens = (int)smaller(step_extent(site.step, part.tokens) - first_token, TALL_TOKENS);
     if (group > 0 && tokens <= 0)
@@ -223,8 +224,9 @@ DEVICE void tall_product(const Site &site, const BatchPart &part, int group, int
     const Tile tile = {split * Tile::SPANS / Splits, (split + 1) * Tile::SPANS / Splits,
                        __shfl_sync(WHOLE_WARP, max((tokens + 15) / 16 * 16, TALL_NARROWEST), 0)};
     Tile::open();
-    if (warp_group() == TALL_GROUPS) {
-        lower_registers<32>();
+    if (warp_group() == Groups) {
+        if constexpr (Groups == TALL_MOST_GROUPS)
+            lower_registers<32>();
         if (threadIdx.x >= Tile::THREADS + WARP || !part.is_constant)
             await_earlier_kernels();
         if (threadIdx.x == Tile::THREADS)
@@ -234,7 +236,8 @@ DEVICE void tall_product(const Site &site, const BatchPart &part, int group, int
                               (int64_t)group * Tile::SPANS * Tile::SPAN_ROUNDS * TALL_TILE_BYTES);
         return;
     }
-    raise_registers<160>();
+    if constexpr (Groups == TALL_MOST_GROUPS)
+        raise_registers<160>();
     typename Tile::Sums sums = {};
     tile.multiply(sums);
     tile.store_sums(sums);
