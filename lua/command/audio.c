@@ -3,23 +3,49 @@
 #include "ir/shared.h"
 #include "runtime/file.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { PIECE_FRAMES = 4096, LOWEST_RATE = 1000, HIGHEST_RATE = 1000000 };
 
 /* A program that writes WAV to a pipe cannot know the length, and claims at least this. */
-enum { UNKNOWN_BYTES = 0x7fff0000, WAV_HEADER_BYTES = 44 };
+enum { UNKNOWN_BYTES = 0x7fff0000, LEAST_HEADER_BYTES = 44 };
 
-/* A file without samples is no longer than this, however its header is padded. */
-enum { MOST_HEADER_BYTES = 8192 };
+/* A file without samples has less than this after its header. */
+enum { MOST_TRAILER_BYTES = 8192 };
 
-/* libsndfile takes such a file for a shorter one, and says nothing. */
-static bool is_cut_wav(const Audio *audio, int64_t file_bytes) {
-    SF_CHUNK_INFO chunk = {.id = "data", .id_size = 4};
+/* What a WAV's header says of its samples, or 0. RF64 says it in a chunk of its own. */
+static int64_t claimed_bytes(const Audio *audio) {
+    int64_t sizes[2] = {}; /* of the file, and of the samples */
+    bool is_rf64 = (audio->info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_RF64;
+    SF_CHUNK_INFO chunk = {.id_size = 4, .datalen = sizeof sizes, .data = sizes};
+    memcpy(chunk.id, is_rf64 ? "ds64" : "data", sizeof "data");
     const SF_CHUNK_ITERATOR *found = sf_get_chunk_iterator(audio->file, &chunk);
-    return found && sf_get_chunk_size(found, &chunk) == SF_ERR_NO_ERROR && chunk.datalen < UNKNOWN_BYTES &&
-           chunk.datalen > file_bytes - WAV_HEADER_BYTES;
+    if (!found || (is_rf64 ? sf_get_chunk_data : sf_get_chunk_size)(found, &chunk) != SF_ERR_NO_ERROR)
+        return 0;
+    return is_rf64 ? sizes[1] : chunk.datalen < UNKNOWN_BYTES ? chunk.datalen : 0;
+}
+
+/* libsndfile takes such a file for a shorter one, and says nothing. It stands at the first sample, unless it
+ * has read on to start a decoder, or past a CAF's count of edits. */
+static bool is_cut_wav(const Audio *audio, int64_t file_bytes) {
+    int format = audio->info.format;
+    bool is_at_start =
+        (format & SF_FORMAT_SUBMASK) <= SF_FORMAT_DOUBLE && (format & SF_FORMAT_TYPEMASK) != SF_FORMAT_CAF;
+    int64_t header_bytes = is_at_start ? lseek(audio->descriptor, 0, SEEK_CUR) : LEAST_HEADER_BYTES;
+    return claimed_bytes(audio) > file_bytes - header_bytes;
+}
+
+static bool has_uncounted_samples(const Audio *audio) {
+    char rest[MOST_TRAILER_BYTES];
+    size_t found = 0;
+    for (ssize_t count = audio->info.frames == 0; count > 0 && found < sizeof rest;
+         found += (size_t)larger(count, 0))
+        count = read(audio->descriptor, rest, sizeof rest - found);
+    return found == sizeof rest;
 }
 
 /* For the causes that libsndfile would call an unknown format. */
@@ -36,14 +62,17 @@ Status audio_open(Arena *arena, const char *path, Audio *out_audio) {
     bool is_file = stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
     if (is_file)
         TRY(check_has_contents(path));
-    out_audio->file = sf_open(path, SFM_READ, &out_audio->info);
+    out_audio->descriptor = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (out_audio->descriptor < 0)
+        return FAIL(SINTER_IO, "%s: cannot open: %s", path, strerror(errno));
+    out_audio->file = sf_open_fd(out_audio->descriptor, SFM_READ, &out_audio->info, true);
     if (!out_audio->file)
         return FAIL(sf_error(nullptr) == SF_ERR_SYSTEM ? SINTER_IO : SINTER_BAD_FILE,
                     "%s: cannot read it as audio: %s", path, sf_strerror(nullptr));
     if (out_audio->info.samplerate < LOWEST_RATE || out_audio->info.samplerate > HIGHEST_RATE)
         return FAIL(SINTER_UNSUPPORTED, "%s: its rate of %d Hz is not from %d to %d", path,
                     out_audio->info.samplerate, LOWEST_RATE, HIGHEST_RATE);
-    if (is_file && out_audio->info.frames == 0 && facts.st_size > MOST_HEADER_BYTES)
+    if (has_uncounted_samples(out_audio))
         return FAIL(SINTER_BAD_FILE, "%s: its header counts no samples, as an interrupted recording's does",
                     path);
     if (is_file && is_cut_wav(out_audio, facts.st_size))

@@ -9,6 +9,7 @@
 typedef struct Audio {
     Arena *arena;
     const char *path;
+    int descriptor; /* which `file` owns */
     SNDFILE *file;
     SF_INFO info;
     soxr_t resampler;

@@ -145,6 +145,26 @@ def test_what_is_not_sound_is_refused_by_name(contents, cause, transcribe):
     assert f"sound.wav: {cause}" in transcribe(contents, status=1).stderr
 
 
+@pytest.mark.parametrize("form", ["padded", "RF64"])
+def test_a_cut_shows_behind_any_header(form, transcribe):
+    plain = wav(beeps(WORDS))
+    size = len(plain) - 44
+    if form == "RF64":
+        sizes = b"ds64" + struct.pack("<IQQQI", 28, size + 72, size, size // 2, 0)
+        whole = b"RF64\xff\xff\xff\xffWAVE" + sizes + plain[12:40] + b"\xff" * 4 + plain[44:]
+    else:
+        padding = b"JUNK" + struct.pack("<I", 20000) + bytes(20000)
+        whole = b"RIFF" + struct.pack("<I", size + 36 + len(padding)) + b"WAVE" + padding + plain[12:]
+    assert heard(transcribe(whole)) == WORDS
+    assert "shorter than its header says" in transcribe(whole[:-2000], status=1).stderr
+
+
+def test_a_stream_whose_header_counts_no_samples_is_refused(sinter, weights):
+    contents = wav(np.zeros(0)) + bytes(16000)
+    done = sinter("transcribe", SCRIPT, "-", "-w", weights, input=contents, text=False, status=1)
+    assert b"its header counts no samples" in done.stderr
+
+
 def test_wrong_operands_are_named(sinter, root, tmp_path):
     (tmp_path / "sound.wav").write_bytes(wav(beeps([1])))
     assert "needs AUDIO" in sinter("transcribe", SCRIPT, status=2).stderr
