@@ -1,7 +1,6 @@
 /* Safetensors: the length of a JSON header, the header, then the tensors' data. */
 #include "runtime/checkpoint/reader.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { LENGTH_BYTES = 8 };
@@ -22,14 +21,9 @@ static bool read_size(const json_t *array, size_t index, uint64_t *out_size) {
     return json_is_integer(value) && json_integer_value(value) >= 0;
 }
 
-/* A tensor's place in the data. */
-typedef struct Claim {
-    const char *name;
-    uint64_t start, end;
-} Claim;
-
+/* Takes the tensor's bytes off `unclaimed`. */
 static Status read_tensor(Checkpoint *checkpoint, const char *name, const json_t *entry, Span data,
-                          Claim *out_claim) {
+                          int64_t *unclaimed) {
     const char *dtype = json_string_value(json_object_get(entry, "dtype"));
     const json_t *shape = json_object_get(entry, "shape"), *offsets = json_object_get(entry, "data_offsets");
     TensorRecord record = {.rank = (int)json_array_size(shape)};
@@ -47,32 +41,10 @@ static Status read_tensor(Checkpoint *checkpoint, const char *name, const json_t
     if (!tensor->unsupported && (uint64_t)type_bytes(&tensor->type) != end - record.offset)
         return FAIL(SINTER_BAD_FILE, "the data_offsets of tensor '%s' do not fit its type, %s", name,
                     type_string(&checkpoint->arena, &tensor->type));
-    *out_claim = (Claim){record.name, record.offset, end};
-    return SINTER_OK;
-}
-
-static int compare_claims(const void *first, const void *second) {
-    const Claim *a = first, *b = second;
-    return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
-                                : (a->end > b->end) - (a->end < b->end);
-}
-
-/* Each byte belongs to one tensor. Bytes that a transfer added would shift every later weight. */
-static Status check_claims(Claim *claims, size_t count, uint64_t length) {
-    qsort(claims, count, sizeof *claims, compare_claims);
-    uint64_t unclaimed = length;
-    for (const Claim *claim = claims; claim < claims + count; claim++) {
-        if (claim->end > length)
-            return FAIL(SINTER_BAD_FILE,
-                        "tensor '%s' lies past the end of the file; was the download or copy cut short?",
-                        claim->name);
-        if (claim > claims && claim->start < claim[-1].end)
-            return FAIL(SINTER_BAD_FILE, "tensors '%s' and '%s' overlap", claim[-1].name, claim->name);
-        unclaimed -= claim->end - claim->start;
-    }
-    if (unclaimed)
-        return FAIL(SINTER_BAD_FILE, "%llu bytes belong to no tensor; was the download or copy garbled?",
-                    (unsigned long long)unclaimed);
+    if (end > data.length)
+        return FAIL(SINTER_BAD_FILE,
+                    "tensor '%s' lies past the end of the file; was the download or copy cut short?", name);
+    *unclaimed -= smaller(*unclaimed, (int64_t)(end - record.offset));
     return SINTER_OK;
 }
 
@@ -90,12 +62,15 @@ static Status read_tensors(Checkpoint *checkpoint, Span file) {
     Span data = {file.data + LENGTH_BYTES + length, file.length - LENGTH_BYTES - length};
     const char *name;
     json_t *entry;
-    size_t count = 0;
-    Claim *claims = NEW(&checkpoint->arena, Claim, json_object_size(checkpoint->parsing) + 1);
+    int64_t unclaimed = (int64_t)data.length;
     json_object_foreach (checkpoint->parsing, name, entry)
         if (strcmp(name, "__metadata__") != 0)
-            TRY(read_tensor(checkpoint, name, entry, data, &claims[count++]));
-    return check_claims(claims, count, data.length);
+            TRY(read_tensor(checkpoint, name, entry, data, &unclaimed));
+    /* The format has no padding. Bytes that a transfer added would shift every later weight. */
+    if (unclaimed)
+        return FAIL(SINTER_BAD_FILE, "%lld bytes belong to no tensor; was the download or copy garbled?",
+                    (long long)unclaimed);
+    return SINTER_OK;
 }
 
 Status safetensors_read(Checkpoint *checkpoint, const char *path, Span file) {

@@ -198,13 +198,16 @@ def test_safetensors_in_any_order_with_empty_ones_between(tmp_path, read):
 @pytest.mark.parametrize(
     ("places", "cause"),
     [
-        ([(4, 12), (0, 8)], "'t1' and 't0' overlap"),
         ([(0, 4), (8, 16)], "4 bytes belong to no tensor"),
         ([(0, 8), (8, 24)], "'t1' lies past the end"),
     ],
 )
-def test_safetensors_must_share_out_their_bytes(tmp_path, refusal, places, cause):
+def test_safetensors_must_cover_their_bytes(tmp_path, refusal, places, cause):
     assert cause in refusal(write_places(tmp_path / "w.safetensors", places, 16))
+
+
+def test_safetensors_may_share_bytes(tmp_path, read):
+    assert len(read(write_places(tmp_path / "w.safetensors", [(4, 16), (0, 8)], 16))["tensors"]) == 2
 
 
 def test_safetensors_metadata_is_any_text(tmp_path, read):
