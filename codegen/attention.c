@@ -166,13 +166,10 @@ static bool is_brief(const AttentionShape *s) {
 }
 
 /* With small heads the softmax takes as long as the products, and four groups fill the gaps in both better
- * than two. They leave too few registers for a mask. Where causal runs are few, the longest sets the
- * time, and three groups end it sooner. */
-static int choose_groups(const Target *target, const Node *node, const AttentionShape *s) {
+ * than two. They leave too few registers for a mask. */
+static bool suits_four_groups(const Target *target, const Node *node, const AttentionShape *s) {
     int64_t blocks = type_rows(&node->results->type) / 4 / ATTENTION_GROUP_ROWS;
-    if (head_size(s) > ATTENTION_SLAB || s->choice.bound || 2 * blocks <= target->multiprocessors)
-        return 2;
-    return s->causal && !s->window && 2 * blocks < 3L * target->multiprocessors ? 3 : 4;
+    return head_size(s) <= ATTENTION_SLAB && !s->choice.bound && 2 * blocks > target->multiprocessors;
 }
 
 static WideKernel wide_kernel(Emitter *e, const Node *node, const AttentionShape *s) {
@@ -187,7 +184,7 @@ static WideKernel wide_kernel(Emitter *e, const Node *node, const AttentionShape
                             .threads = WARP_GROUP,
                             .tiles = 3,
                             .blocks_per_multiprocessor = 2};
-    int groups = choose_groups(target, node, s), slots = is_latent(s) ? 2 : groups > 2 ? 8 : 5;
+    int groups = suits_four_groups(target, node, s) ? 4 : 2, slots = is_latent(s) ? 2 : groups == 4 ? 8 : 5;
     return (WideKernel){.function =
                             arena_printf(e->arena, "wgmma_attention<%s, %d, %d>", heads, groups, slots),
                         .header = "attention_wgmma.cuh",

@@ -165,15 +165,6 @@ static void try_shape(Search *search, BatchTiling t) {
         }
 }
 
-/* Codes of one bit leave a warp the registers for more rows. */
-static int most_fragments(Parts parts, int tokens) {
-    bool are_single_bits = tokens == 8;
-    for (const Part *part = parts.items; part < parts.items + parts.count; part++)
-        for (int i = 0; i < part->results.count; i++)
-            are_single_bits &= quant_format(weight_type(part->results.items[i])->element).bits == 1;
-    return are_single_bits ? 4 : 2;
-}
-
 /* One warp with 8 tokens and the most splits has room for the most weights and columns that a part can have,
  * so something always fits. */
 BatchTiling choose_batch_tiling(const Target *target, Parts parts) {
@@ -181,7 +172,7 @@ BatchTiling choose_batch_tiling(const Target *target, Parts parts) {
     int64_t tokens = type_rows(&parts_input(parts)->type);
     BatchTiling t = {.tokens = (int)round_up(ceil_div(tokens, ceil_div(tokens, MOST_TOKENS)), 8)};
     for (; search.cycles == INT64_MAX; t.tokens = (int)round_up(t.tokens / 2, 8))
-        for (t.fragments = 1; t.fragments <= most_fragments(parts, t.tokens); t.fragments *= 2)
+        for (t.fragments = 1; t.fragments <= 2; t.fragments++)
             for (t.slices = 1; t.slices <= MOST_SLICES; t.slices *= 2)
                 for (t.bands = (int)ceil_div(t.tokens, 2L * MOST_TOKEN_COPIES);
                      t.bands * t.slices <= MOST_WARPS && 16 * t.bands * t.fragments <= MAX_BOX_ROWS;

@@ -8,21 +8,14 @@
 
 enum { MOST_SPLITS = 8, MOST_WEIGHTS = 6 /* whose maps fit a launch's arguments */ };
 
-/* With fewer tokens, only so many weights repay the launch that arranges them. */
-enum { AMPLE_TOKENS = 48, AMPLE_WEIGHTS = 1 << 26 };
-
 bool suits_tall_product(Emitter *e) {
     Parts parts = find_parts(e);
-    int64_t tokens = type_rows(&parts_input(parts)->type), elements = 0;
-    bool suits = e->lowering->target->hopper && tokens >= TALL_NARROWEST;
+    bool suits = e->lowering->target->hopper && type_rows(&parts_input(parts)->type) >= TALL_NARROWEST;
     int weights = 0;
     for (const Part *part = parts.items; part < parts.items + parts.count; part++)
-        for (int i = 0; i < part->results.count; i++) {
-            const TensorType *w = weight_type(part->results.items[i]);
-            suits &= i < 2 && ++weights <= MOST_WEIGHTS && w->packed;
-            elements += type_elements(w);
-        }
-    return suits && (tokens >= AMPLE_TOKENS || elements >= AMPLE_WEIGHTS);
+        for (int i = 0; i < part->results.count; i++)
+            suits &= i < 2 && ++weights <= MOST_WEIGHTS && weight_type(part->results.items[i])->packed;
+    return suits;
 }
 
 /* A block's warp groups, and how many blocks share its columns. */

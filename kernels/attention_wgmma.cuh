@@ -1,4 +1,4 @@
-// Attention for many queries on Hopper. One warp group copies keys and values into a ring of tiles. Two to
+// Attention for many queries on Hopper. One warp group copies keys and values into a ring of tiles. Two or
 // four more take 64 rows each, and work out one page's softmax while tensor cores multiply the page before by
 // its values.
 //
@@ -179,13 +179,11 @@ DEVICE void wgmma_attention(const PageWalk &walk, const Hooks &hooks) {
     }
     __syncthreads();
     Block block = {walk, tiles, barriers};
-    // The groups that multiply share out what the one that copies can spare.
-    constexpr int AT_LAUNCH = 512 / (Groups + 1) / 8 * 8, COPYING = Groups == 2 ? 56 : 32;
     if (warp_group() == Groups) {
-        lower_registers<COPYING>();
+        lower_registers<Groups == 2 ? 56 : 32>();
         block.produce(hooks);
     } else {
-        raise_registers<AT_LAUNCH + (AT_LAUNCH - COPYING) / Groups>();
+        raise_registers<Groups == 2 ? 224 : 112>();
         block.consume(hooks);
     }
 }

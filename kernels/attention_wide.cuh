@@ -200,38 +200,24 @@ struct RunningSoftmax {
         }
     }
 
-    // Whether a score may be far above its row's peak. As integers, positive floats keep their order and
-    // negative ones are below 0, and Hopper finds the greatest of three in one instruction.
-    DEVICE bool may_outgrow_peaks(const Scores &scores, float scale) const {
-        constexpr float SLACK =
-            Heads::VALUE_TYPE == TYPE_F16 ? 8 : 24; // to base 2, well within the weights' range
-        bool outgrows = false;
+    // Any number near a row's highest score will do as its peak. So peaks stay until a score is far above
+    // one, which after the first page is rare.
+    DEVICE bool raise_peaks(const Scores &scores, float scale) {
+        constexpr float SLACK = 8; // weights stay well within the range of f16
+        float most[2] = {-FLOAT_INFINITY, -FLOAT_INFINITY};
+#pragma unroll
+        for (int i = 0; i < PAGE_TOKENS / 2; i++)
+            most[i % 4 / 2] = fmaxf(most[i % 4 / 2], scores[i / 4].at[i % 4]);
+        if (!__any_sync(WHOLE_WARP, most[0] * scale > peaks[0] + SLACK || most[1] * scale > peaks[1] + SLACK))
+            return false;
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            int most = 0;
-#pragma unroll
-            for (const Accumulator &four : scores)
-                most =
-                    max(most, max(__float_as_int(four.at[2 * half]), __float_as_int(four.at[2 * half + 1])));
-            outgrows |= !(__int_as_float(most) * scale <= peaks[half] + SLACK);
-        }
-        return __any_sync(WHOLE_WARP, outgrows);
-    }
-
-    // Any number near a row's highest score will do as its peak, so after the first page this is rarely
-    // needed.
-    DEVICE void raise_peaks(const Scores &scores, float scale) {
-#pragma unroll
-        for (int half = 0; half < 2; half++) {
-            float most = -FLOAT_INFINITY;
-#pragma unroll
-            for (const Accumulator &four : scores)
-                most = fmaxf(most, fmaxf(four.at[2 * half], four.at[2 * half + 1]));
-            float peak = fmaxf(peaks[half], row_peak(most) * scale);
+            float peak = fmaxf(peaks[half], row_peak(most[half]) * scale);
             shrinks[half] = weight_under(peaks[half], peak);
             totals[half] *= shrinks[half];
             peaks[half] = peak;
         }
+        return true;
     }
 
     // Turns the scores of the page of keys from `first` into weights, and returns whether the sums so far
@@ -245,9 +231,7 @@ struct RunningSoftmax {
         }
         if (KeyRange all = run.seen_by_all(); !all.has(first) || !all.has(first + PAGE_TOKENS - 1))
             hide_unseen(scores, first);
-        bool rose = may_outgrow_peaks(scores, scale);
-        if (rose)
-            raise_peaks(scores, scale);
+        bool rose = raise_peaks(scores, scale);
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             float offset = -finite_peak(peaks[half]);

@@ -7,7 +7,7 @@
 
 enum {
     TALL_TOKENS = 128,    /* of a block */
-    TALL_NARROWEST = 32,  /* fewer take as long */
+    TALL_NARROWEST = 48,  /* fewer take as long */
     TALL_ROUND = 128,     /* columns of a tile of tokens */
     TALL_SPAN = 256,      /* columns of a stage of weights */
     TALL_GROUP_ROWS = 64, /* of four warps, over all their weights */

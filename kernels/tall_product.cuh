@@ -92,7 +92,7 @@ struct TallTile {
     // Narrower tiles give the ring more slots.
     DEVICE int half_bytes() const { return width * TALL_ROUND; }
     DEVICE Handover tile_ring() const {
-        return {barriers() + 2 * TALL_MOST_SLOTS, min(TALL_TILE_ROOM / (2 * half_bytes()), TALL_MOST_SLOTS)};
+        return {barriers() + 2 * TALL_MOST_SLOTS, TALL_TILE_ROOM / (2 * half_bytes())};
     }
     DEVICE uint8_t *tile(const Handover &ring) const { return memory() + ring.slot * 2 * half_bytes(); }
 

@@ -23,8 +23,9 @@ DEVICE uint64_t moved_tile(uint64_t tile, uint32_t pieces) {
 }
 
 // Each list names the sums of 16 more rows of b.
-#define WGMMA_32 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
-#define WGMMA_48 WGMMA_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
+#define WGMMA_48                                                                                             \
+    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, "   \
+    "%22, %23"
 #define WGMMA_64 WGMMA_48 ", %24, %25, %26, %27, %28, %29, %30, %31"
 #define WGMMA_80 WGMMA_64 ", %32, %33, %34, %35, %36, %37, %38, %39"
 #define WGMMA_96 WGMMA_80 ", %40, %41, %42, %43, %44, %45, %46, %47"
@@ -61,10 +62,9 @@ DEVICE void group_mma(Accumulator *sums, const Fragment &a, uint64_t b, bool add
                  : WGMMA_SUMS(sums), WGMMA_SUMS((sums + 8))                                                  \
                  : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "l"(b))
 
-// Starts sums += a b', where b has `Rows` of 16: a multiple of 16 from 32. The other sums stay as they are.
+// Starts sums += a b', where b has `Rows` of 16: a multiple of 16 from 48. The other sums stay as they are.
 template <int Rows>
 DEVICE void group_mma_rows(Accumulator (&sums)[16], const Fragment &a, uint64_t b) {
-    WGMMA_IF(32);
     WGMMA_IF(48);
     WGMMA_IF(64);
     WGMMA_IF(80);
